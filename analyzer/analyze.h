@@ -1,0 +1,18 @@
+// The analyzer's interface: a trace in, one Report out. It needs no CUDA.
+#pragma once
+
+#include <filesystem>
+
+#include "analyzer/options.h"
+#include "analyzer/report.h"
+
+namespace vramscope {
+
+// Throws trace::Error for what is not a readable trace.
+Report analyze(const std::filesystem::path& trace, const Options& options);
+
+// For a run whose command has ended: folds each ring into its stream and stores symbols and source
+// lines there, so that the trace can be read on any machine.
+void seal_run(const std::filesystem::path& trace, const std::string& run);
+
+}  // namespace vramscope

@@ -1,0 +1,289 @@
+#include "analyzer/diagnosis/out_of_memory.h"
+
+#include <fmt/format.h>
+
+#include "analyzer/diagnosis/consumers.h"
+#include "analyzer/diagnosis/pool_findings.h"
+#include "analyzer/thresholds.h"
+#include "analyzer/units.h"
+
+namespace vramscope {
+namespace {
+
+// What the process's own context and libraries' code may take without being seen.
+constexpr u64 kContextAllowance = 2 * kGiB;
+
+u64 less(u64 from, u64 amount) { return from - std::min(from, amount); }
+
+// What PyTorch asks of the driver for a block that fits none of its segments.
+u64 segment_for(u64 bytes) {
+  if (bytes <= kMiB) return 2 * kMiB;
+  return bytes < 10 * kMiB ? 20 * kMiB : (bytes + 2 * kMiB - 1) / (2 * kMiB) * (2 * kMiB);
+}
+
+class Inquest {
+ public:
+  Inquest(const Case& of, const std::vector<Growth>& growth, const Failure& failure)
+      : case_(of),
+        growth_(growth),
+        failure_(failure),
+        space_(of.sites[failure.request.site].space),
+        snapshot_(of.snapshots.at({failure.ordinal, space_})),
+        breakdown_(break_down(of, growth, failure, snapshot_)),
+        from_pool_(of.sites[failure.request.site].tensor),
+        total_(failure.device ? failure.device->total_bytes : 0),
+        free_(failure.device ? failure.device->free_bytes : 0),
+        outside_(less(total_, free_ + failure.held)),
+        capped_(from_pool_ && free_ >= segment_for(failure.request.bytes) + 20 * kMiB),
+        needed_(failure.projected_peak.value_or(failure.in_use + failure.request.bytes)),
+        shortfall_(std::max<u64>(1, less(needed_ - failure.in_use, capped_ ? 0 : free_))) {}
+
+  Kind cause() const {
+    if (grown(Kind::kLeak) >= shortfall_) return Kind::kLeak;
+    if (grown(Kind::kAccumulation) >= shortfall_) return Kind::kAccumulation;
+    if (!capped_ && less(outside_, std::min(kContextAllowance, total_ / 4)) >= shortfall_) {
+      return Kind::kOtherProcess;
+    }
+    if (!from_pool_ &&
+        (snapshot_.segments_known ? snapshot_.releasable : pool_free()) >= shortfall_) {
+      return Kind::kCacheRetention;
+    }
+    // With no earlier step to go by, a little free memory shows only that this one request would
+    // have fitted.
+    const bool step_would_fit = failure_.projected_peak || pool_free() * 5 >= failure_.held;
+    return pool_free() >= shortfall_ && step_would_fit ? Kind::kFragmentation : Kind::kWorkingSet;
+  }
+
+  OutOfMemory::Detail detail() const {
+    if (!snapshot_.segments_known) return {{}, {}, breakdown_.by_category, breakdown_.by_site};
+    return {snapshot_.releasable, snapshot_.largest_free_block, breakdown_.by_category,
+            breakdown_.by_site};
+  }
+
+  Finding finding(Kind kind) const {
+    Finding finding = case_.new_finding(kind, space_);
+    const std::string place = case_.place_name(space_);
+    if (kind == Kind::kOtherProcess) {
+      finding.bytes = outside_;
+      finding.summary = fmt::format("{} of {}'s {} is held outside this process.",
+                                    size_text(outside_), place, size_text(total_));
+      finding.evidence = {fmt::format("this process held {}, and needed {} more than was free",
+                                      size_text(failure_.held), size_text(shortfall_))};
+      finding.advice =
+          "find the other process with nvidia-smi, or choose a free GPU with CUDA_VISIBLE_DEVICES";
+    } else if (kind == Kind::kCacheRetention) {
+      finding.bytes = pool_free();
+      finding.summary =
+          fmt::format("PyTorch's idle cache held {} of {} and starved a request outside its pool.",
+                      size_text(finding.bytes), place);
+      explain_cache(case_, snapshot_, finding);
+      finding.advice = fmt::format("call torch.cuda.empty_cache() before {}",
+                                   case_.where(case_.line_of(failure_.request.site)));
+    } else if (kind == Kind::kFragmentation) {
+      finding.bytes = pool_free();
+      finding.summary =
+          fmt::format("The pool on {} had {} free, but no piece that fitted {}.", place,
+                      size_text(finding.bytes), size_text(failure_.request.bytes));
+      explain_fragmentation(case_, snapshot_, finding);
+    } else {
+      explain_working_set(finding);
+    }
+    return finding;
+  }
+
+ private:
+  u64 pool_free() const { return failure_.held - failure_.in_use; }
+
+  u64 grown(Kind kind) const {
+    std::map<SiteId, u64> live;
+    for (const LiveBlock& block : snapshot_.blocks) live[block.site] += block.bytes;
+    u64 bytes = 0;
+    for (const Growth& one : growth_) {
+      if (one.kind != kind) continue;
+      bytes += std::min(one.bytes, live[one.site]);
+      // The next, larger copy is part of the growth too.
+      if (one.replaced && one.site == failure_.request.site) bytes += failure_.request.bytes;
+    }
+    return bytes;
+  }
+
+  void explain_working_set(Finding& finding) const {
+    const std::string place = case_.place_name(space_);
+    const Consumer& most = breakdown_.by_category.front();
+    finding.bytes = needed_;
+    finding.site_role = "largest user";
+    case_.point_at(finding, breakdown_.largest);
+    const std::string need = fmt::format(
+        "{} {}", needed_ > failure_.in_use + failure_.request.bytes ? "about" : "at least",
+        size_text(needed_));
+    if (capped_) {
+      finding.summary =
+          fmt::format("The work needs {}, more than the cap set on this process.", need);
+      finding.evidence.push_back(fmt::format(
+          "{} had {} free: the cap, from set_per_process_memory_fraction, is between {} and {}",
+          place, size_text(free_), size_text(failure_.held),
+          size_text(failure_.held + segment_for(failure_.request.bytes))));
+    } else if (total_ != 0) {
+      finding.summary = fmt::format("The work does not fit: it needs {}, and {} has {} for it.",
+                                    need, place, size_text(total_ - outside_));
+    } else {
+      finding.summary = fmt::format("The work does not fit in {}: it needs {}.", place, need);
+    }
+    if (failure_.usual_peak)
+      finding.evidence.push_back(
+          fmt::format("a usual step peaks at {}", size_text(*failure_.usual_peak)));
+    if (failure_.usual_bytes && failure_.request.bytes / 2 >= *failure_.usual_bytes) {
+      finding.evidence.push_back(
+          fmt::format("the failed request was for {}, where that site usually takes {}",
+                      size_text(failure_.request.bytes), size_text(*failure_.usual_bytes)));
+    }
+    finding.advice = advice_for(most.category);
+
+    if (const auto graph = find_unused_graph(case_, snapshot_);
+        graph && graph->bytes * 10 >= failure_.in_use) {
+      case_.point_at(finding, graph->site, graph->line);
+      finding.evidence.push_back(graph->evidence(case_));
+      finding.advice = graph->advice(case_);
+    }
+    name_failed_attempt(finding);
+  }
+
+  std::string advice_for(std::string_view category) const {
+    if (capped_)
+      return "raise the fraction given to torch.cuda.set_per_process_memory_fraction(), or use "
+             "smaller batches";
+    const std::string shrink = fmt::format(
+        "{} would have to shrink by {}{}", category, failure_.projected_peak ? "" : "at least ",
+        size_text(std::max<u64>(1, less(shortfall_, pool_free()))));
+    if (failure_.usual_peak && needed_ > *failure_.usual_peak / 2 * 3) {
+      return shrink +
+             ": this step is far larger than usual, so cap the batch's size or length, or skip or "
+             "split such batches";
+    }
+    if (category == kActivations)
+      return shrink +
+             ": use a smaller batch with gradient accumulation, activation checkpointing or mixed "
+             "precision";
+    if (category == kOptimizerState)
+      return shrink + ": use a fused or 8-bit optimizer, or shard it (FSDP, ZeRO)";
+    if (category == kParameters || category == kGradients)
+      return shrink + ": use a lower precision, train fewer weights, or shard the model (FSDP)";
+    return shrink;
+  }
+
+  // An exception's traceback keeps the frames of the attempt that raised it, and so its tensors.
+  void name_failed_attempt(Finding& finding) const {
+    if (&failure_ == case_.history.failures.data()) return;
+    const Failure& earlier = *(&failure_ - 1);
+    const StackTree& tree = case_.tree();
+    const NodeId shared = tree.common_caller(case_.sites[earlier.request.site].stack,
+                                             case_.sites[failure_.request.site].stack);
+    NodeId attempt = case_.sites[earlier.request.site].stack;
+    if (earlier.recovered || attempt == shared) return;
+    while (tree[attempt].caller != shared) attempt = tree[attempt].caller;
+
+    LineTotals kept(case_);
+    u64 bytes = 0;
+    for (const LiveBlock& block : snapshot_.blocks) {
+      if (block.born < earlier.step_began || block.born > earlier.ordinal ||
+          !tree.passes_through(case_.sites[block.site].stack, attempt))
+        continue;
+      kept.add(block.site, block.bytes);
+      bytes += block.bytes;
+    }
+    if (bytes == 0 || bytes < less(shortfall_, pool_free())) return;
+    case_.point_at(finding, kept.largest_first().front().site);
+    finding.site_role = "still held";
+    finding.evidence.push_back(
+        fmt::format("{} from the attempt that failed at {} was still held during the retry",
+                    size_text(bytes), case_.where(tree.site_of(attempt))));
+    finding.advice =
+        "retry after the except block, not inside it: the exception keeps the failed attempt's "
+        "tensors alive";
+  }
+
+  const Case& case_;
+  const std::vector<Growth>& growth_;
+  const Failure& failure_;
+  const SpaceId space_;
+  const Snapshot& snapshot_;
+  const Breakdown breakdown_;
+  const bool from_pool_;
+  const u64 total_, free_, outside_;
+  const bool capped_;
+  const u64 needed_, shortfall_;  // For the whole step, not the one request.
+};
+
+void blame(const Case& of, const Inquest& inquest, Kind cause, std::vector<Finding>& findings) {
+  const Finding place = of.new_finding(cause, of.sites[of.fatal->request.site].space);
+  const auto same = [&](const Finding& finding) {
+    return finding.kind == cause && finding.device == place.device &&
+           finding.memory == place.memory;
+  };
+  if (cause != Kind::kLeak && cause != Kind::kAccumulation) {
+    std::erase_if(findings, same);
+    findings.push_back(inquest.finding(cause));
+  }
+  Finding& culprit = *std::ranges::max_element(findings, {}, [&](const Finding& finding) {
+    return std::pair(same(finding), finding.bytes);
+  });
+  culprit.severity = Severity::kError;
+  culprit.fatal = true;
+}
+
+bool wants_detail(const Case& of, const Failure& failure) {
+  return &failure == of.fatal || of.options.all_errors;
+}
+
+}  // namespace
+
+const Failure* fatal_failure(const Facts& facts, const Survey& survey, const History& history,
+                             const Ending& ending) {
+  if (history.failures.empty()) return nullptr;
+  const Failure& last = history.failures.back();
+  // Other threads may go on stepping while the one that failed brings the process down.
+  if (facts.exception && facts.text(facts.exception->type) == "OutOfMemoryError") return &last;
+  const bool finished_its_work = ending.exit_code == 0 && !survey.ends_in_failure;
+  return last.recovered || finished_its_work ? nullptr : &last;
+}
+
+void request_failure_snapshots(Case& of) {
+  for (const Failure& failure : of.history.failures) {
+    if (wants_detail(of, failure))
+      of.snapshots[{failure.ordinal, of.sites[failure.request.site].space}];
+  }
+}
+
+std::vector<OutOfMemory> explain_failures(const Case& of, const std::vector<Growth>& growth,
+                                          std::vector<Finding>& findings) {
+  std::vector<OutOfMemory> errors;
+  for (const Failure& failure : of.history.failures) {
+    const Space& space = of.sites.spaces()[of.sites[failure.request.site].space];
+    OutOfMemory error{.fatal = &failure == of.fatal,
+                      .device = space.ordinal(),
+                      .memory = space.memory,
+                      .step = failure.step,
+                      .requested_bytes = failure.request.bytes,
+                      .held_bytes = failure.held,
+                      .in_use_bytes = failure.in_use,
+                      .usual_request_bytes = failure.usual_bytes,
+                      .usual_peak_bytes = failure.usual_peak,
+                      .projected_peak_bytes = failure.projected_peak,
+                      .site = of.tree().frame(of.line_of(failure.request.site))};
+    if (failure.device) {
+      error.device_free_bytes = failure.device->free_bytes;
+      error.outside_bytes =
+          less(failure.device->total_bytes, failure.device->free_bytes + failure.held);
+    }
+    if (wants_detail(of, failure)) {
+      const Inquest inquest(of, growth, failure);
+      error.cause = inquest.cause();
+      error.detail = inquest.detail();
+      if (error.fatal) blame(of, inquest, *error.cause, findings);
+    }
+    errors.push_back(std::move(error));
+  }
+  return errors;
+}
+
+}  // namespace vramscope

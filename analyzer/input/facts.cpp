@@ -1,0 +1,41 @@
+#include "analyzer/input/facts.h"
+
+namespace vramscope {
+
+void Facts::on(const trace::Text& event, std::string_view bytes) {
+  if (event.id == texts.size()) texts.emplace_back(bytes);
+}
+
+void Facts::on(const trace::Module& event, trace::Moment) {
+  if (event.id == modules.size()) modules.push_back(event);
+}
+
+void Facts::on(const trace::PythonFrame& event, trace::Moment) {
+  if (event.id != frames.size() || event.caller >= event.id) return;
+  frames.push_back({.caller = event.caller,
+                    .python = true,
+                    .file = event.file,
+                    .function = event.function,
+                    .line = event.line,
+                    .address = event.operation});
+}
+
+void Facts::on(const trace::NativeFrame& event, trace::Moment) {
+  if (event.id != frames.size() || event.caller >= event.id) return;
+  frames.push_back({.caller = event.caller, .module = event.module, .address = event.address});
+}
+
+void Facts::on(const trace::Ended& event, trace::Moment) {
+  ending =
+      event.signal != 0 ? Ending{.signal = event.signal} : Ending{.exit_code = event.exit_code};
+}
+
+void Facts::on(const trace::Symbol& event, trace::Moment) {
+  symbols[{event.module, event.address}].push_back(event);
+}
+
+void Facts::on(const trace::SourceLine& event, trace::Moment) {
+  source_lines[{text(event.file), event.line}] = event.text;
+}
+
+}  // namespace vramscope

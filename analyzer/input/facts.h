@@ -1,0 +1,70 @@
+// What a stream says about its process as a whole. Ids come from a file, so every look-up is
+// checked.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analyzer/report.h"
+#include "trace/stream.h"
+
+namespace vramscope {
+
+struct DefinedFrame {
+  trace::StackId caller = 0;
+  bool python = false;
+  trace::TextId file = 0, function = 0;
+  u64 line = 0, module = 0;
+  u64 address = 0;  // For a Python frame, its operation.
+};
+
+struct Facts {
+  explicit Facts(const trace::Stream& stream) { stream.visit(trace::ChunkType::kFacts, *this); }
+
+  std::string_view text(trace::TextId id) const {
+    return id < texts.size() ? std::string_view(texts[id]) : std::string_view();
+  }
+  std::string_view module_path(u64 id) const {
+    return id < modules.size() ? text(modules[id].path) : std::string_view();
+  }
+
+  // A definition whose id is not the next one is a repeat from a recovered ring, or is damaged.
+  void on(const trace::Text& event, std::string_view bytes);
+  void on(const trace::Module& event, trace::Moment);
+  void on(const trace::PythonFrame& event, trace::Moment);
+  void on(const trace::NativeFrame& event, trace::Moment);
+  void on(const trace::Process& event, trace::Moment) { process = event; }
+  void on(const trace::Driver& event, trace::Moment) { driver = event; }
+  void on(const trace::Device& event, trace::Moment) { devices[event.device] = event; }
+  void on(const trace::Interpreter& event, trace::Moment) { python_version = event.version; }
+  void on(const trace::Notice& event, trace::Moment) { notices.push_back(event.message); }
+  void on(const trace::Ended& event, trace::Moment);
+  void on(const trace::Exception& event, trace::Moment) { exception = event; }
+  void on(const trace::Symbol& event, trace::Moment);
+  void on(const trace::SourceLine& event, trace::Moment);
+  void on(const trace::Package& event, trace::Moment) { packages.push_back(event); }
+  void on(const trace::Command& event, trace::Moment) { command = event; }
+  void on(const trace::Annotated&, trace::Moment) { annotated = true; }
+
+  std::deque<std::string> texts{1};
+  std::vector<trace::Module> modules{1};
+  std::vector<DefinedFrame> frames{1};
+  trace::Process process{};
+  std::optional<trace::Driver> driver;
+  std::map<trace::DeviceId, trace::Device> devices;
+  trace::TextId python_version = 0;
+  std::vector<trace::TextId> notices;
+  Ending ending;
+  std::optional<trace::Exception> exception;
+  std::map<std::pair<u64, u64>, std::vector<trace::Symbol>> symbols;  // By module and address.
+  std::map<std::pair<std::string_view, u64>, trace::TextId> source_lines;
+  std::vector<trace::Package> packages;
+  std::optional<trace::Command> command;
+  bool annotated = false;
+};
+
+}  // namespace vramscope

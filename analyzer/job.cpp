@@ -1,0 +1,125 @@
+#include "analyzer/job.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analyzer/units.h"
+
+namespace vramscope {
+namespace {
+
+const MemoryReport* main_memory(const ProcessReport& process) {
+  const auto largest =
+      std::ranges::max_element(process.memories, {}, [](const MemoryReport& memory) {
+        return std::pair(memory.memory != Memory::kPinned, memory.peak_held_bytes);
+      });
+  return largest != process.memories.end() ? &*largest : nullptr;
+}
+
+// A rank that uses CUDA before choosing its own device leaves a context on another rank's.
+void note_stray_contexts(Report& report) {
+  std::map<std::pair<std::string, u64>, u64> ranks_on;
+  for (const ProcessReport& process : report.processes) {
+    const MemoryReport* own = main_memory(process);
+    if (process.rank && own != nullptr && own->device) ++ranks_on[{process.host, *own->device}];
+  }
+  for (const ProcessReport& process : report.processes) {
+    const MemoryReport* own = main_memory(process);
+    if (!process.rank || own == nullptr || !own->device || process.first_touches.empty()) continue;
+    const DeviceTouch& first = process.first_touches.front();
+    if (first.device == *own->device || !ranks_on.contains({process.host, first.device})) continue;
+    Finding finding{.kind = Kind::kOtherProcess,
+                    .pid = process.pid,
+                    .ranks = {*process.rank},
+                    .device = first.device,
+                    .site = first.site,
+                    .site_role = "first call"};
+    for (const MemoryReport& memory : process.memories) {
+      if (memory.memory == Memory::kDevice && memory.device == first.device)
+        finding.bytes = memory.peak_held_bytes;
+    }
+    finding.summary = fmt::format(
+        "GPU {} was used before the rank chose its own, which leaves a CUDA context there.",
+        first.device);
+    finding.advice = "call torch.cuda.set_device(local_rank) before anything else touches CUDA";
+    report.findings.push_back(std::move(finding));
+  }
+}
+
+void merge_ranks(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, {}, &Finding::ranks);
+  std::map<std::tuple<Kind, Severity, Memory, bool, std::string>, std::size_t> first_with;
+  std::vector<Finding> merged;
+  for (Finding& finding : findings) {
+    if (!finding.ranks.empty()) {
+      const Frame site = finding.site.value_or(Frame());
+      const auto [entry, added] =
+          first_with.try_emplace({finding.kind, finding.severity, finding.memory, finding.fatal,
+                                  fmt::format("{}:{}:{}", site.file, site.line, site.function)},
+                                 merged.size());
+      // Two findings of one rank, on two devices, stay apart.
+      if (!added && merged[entry->second].ranks.back() != finding.ranks.front()) {
+        merged[entry->second].ranks.push_back(finding.ranks.front());
+        continue;
+      }
+    }
+    merged.push_back(std::move(finding));
+  }
+  findings = std::move(merged);
+}
+
+void give_verdict(Report& report) {
+  if (!report.findings.empty() && report.findings.front().severity != Severity::kNote) {
+    report.verdict = name_of(report.findings.front().kind);
+    return;
+  }
+  report.verdict = "inconclusive";
+  const auto weight = [](const ProcessReport& process) {
+    const MemoryReport* memory = main_memory(process);
+    return std::pair(memory != nullptr ? memory->peak_held_bytes : 0, process.used_cuda);
+  };
+  const auto main = std::ranges::max_element(report.processes, {}, weight);
+  if (main == report.processes.end() || weight(*main) == std::pair(u64{0}, false)) {
+    report.explanation = report.complete
+                             ? "The command never used CUDA, so there is nothing to judge."
+                             : "Nothing could be read from this trace.";
+  } else if (!main->cannot_tell.empty()) {
+    report.explanation = main->cannot_tell;
+  } else if (!report.complete) {
+    report.explanation =
+        "The part of the run that was recorded shows no problem, but the rest is missing.";
+  } else {
+    report.verdict = "healthy";
+    const bool small_leak = std::ranges::count(report.findings, Kind::kLeak, &Finding::kind) != 0;
+    report.explanation = fmt::format(
+        "{} over {}.", small_leak ? "No growth that matters" : "No leak, and little idle memory,",
+        count_text(main->steps.value_or(0), "step"));
+  }
+}
+
+}  // namespace
+
+void conclude(Report& report) {
+  std::ranges::stable_sort(report.processes, {}, [](const ProcessReport& process) {
+    return std::tuple(process.memories.empty(), process.rank, process.pid);
+  });
+  for (const ProcessReport& process : report.processes) {
+    report.simulated = report.simulated || process.simulated;
+    report.complete = report.complete && process.complete;
+    // Without `vramscope run`, the processes' own endings are all there is.
+    if (report.command.empty() && !report.ending.failed() &&
+        (process.ending.failed() || process.ending.exit_code)) {
+      report.ending = process.ending;
+    }
+  }
+  note_stray_contexts(report);
+  merge_ranks(report.findings);
+  std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) {
+    return std::tuple(finding.severity, finding.kind, ~finding.bytes);
+  });
+  give_verdict(report);
+}
+
+}  // namespace vramscope

@@ -1,0 +1,155 @@
+// The live blocks of a process, in two layers that are never added together: what it holds from the
+// driver, and what is in use.
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "analyzer/replay/timeline.h"
+
+namespace vramscope {
+
+struct Block {
+  u64 bytes = 0;
+  u64 born = 0;  // The ordinal of its request.
+  SiteId site = 0;
+  std::uint32_t context = 0;
+};
+
+struct Balance {
+  u64 direct = 0, segments = 0, tensors = 0;
+  // From the allocator's own totals: pool memory that came by a call that is not traced, and
+  // tensors whose events were missed. The second may be negative, modulo 2^64.
+  u64 unseen_pool = 0, unseen_tensors = 0;
+
+  u64 in_use() const { return direct + tensors + unseen_tensors; }
+  u64 held() const { return std::max(direct + segments + unseen_pool, in_use()); }
+};
+
+struct AddressHash {
+  std::size_t operator()(u64 address) const { return mix(address); }
+};
+using Blocks = tsl::robin_map<u64, Block, AddressHash>;
+
+// A pass that keeps the ledger. `Pass` adds on_added(Request, Balance) and on_removed(Block), and
+// may add on_restored(Block, error, stack).
+template <class Pass>
+class Ledger : public Timeline<Ledger<Pass>> {
+ public:
+  using Base = Timeline<Ledger<Pass>>;
+  using Base::on;
+
+  Ledger(Sites& sites, const Clock& clock) : Base(sites, clock), balances_(sites.spaces().size()) {}
+
+  void on_allocation(const Request& request) {
+    const Site& site = this->sites_[request.site];
+    pass().before_adding(request);
+    add(request.address,
+        {request.bytes, this->ordinal_, request.site, context_id(request.context)});
+    pass().on_added(request, balances_[site.space]);
+  }
+  void on_failure(const Request& request) { pass().on_refused(request); }
+  void on_step(trace::Moment moment) { pass().on_new_step(moment); }
+  void on_epoch_mark(bool from_nvtx) { pass().on_stated_epoch(from_nvtx); }
+
+  void on_tensor_free(u64 address) {
+    if (const auto found = tensors_.find(address); found != tensors_.end()) {
+      release(found->second);
+      tensors_.erase(found);
+    }
+  }
+
+  void on(const trace::Free& event, trace::Moment moment) {
+    auto& undo = last_freed_[moment.thread % last_freed_.size()];
+    undo.first = 0;
+    if (const auto found = taken_.find(event.address); found != taken_.end()) {
+      undo = *found;
+      release(found->second);
+      taken_.erase(found);
+    }
+  }
+
+  void on(const trace::FreeFailed& event, trace::Moment moment) {
+    const auto [address, block] =
+        std::exchange(last_freed_[moment.thread % last_freed_.size()], {});
+    if (address == 0 || address != event.address) return;
+    add(address, block);
+    pass().on_restored(block, event);
+  }
+
+  void on(const trace::ContextDestroyed& event, trace::Moment) {
+    const std::uint32_t context = context_id(event.context);
+    for (auto at = taken_.begin(); context != 0 && at != taken_.end();) {
+      if (at->second.context != context) {
+        ++at;
+        continue;
+      }
+      release(at->second);
+      at = taken_.erase(at);
+    }
+  }
+
+  void on(const trace::PoolTotals& event, trace::Moment) {
+    Balance* balance = device_balance(event.device);
+    if (balance == nullptr) return;
+    if (event.in_use != balance->tensors + balance->unseen_tensors) ++disagreements_;
+    balance->unseen_tensors = event.in_use - balance->tensors;
+    balance->unseen_pool = event.held - std::min(event.held, balance->segments);
+  }
+
+  void before_adding(const Request&) {}
+  void on_removed(const Block&) {}
+  void on_restored(const Block&, const trace::FreeFailed&) {}
+  void on_new_step(trace::Moment) {}
+  void on_stated_epoch(bool) {}
+
+ protected:
+  Balance* device_balance(trace::DeviceId device) {
+    const auto& spaces = this->sites_.spaces();
+    const auto found = std::ranges::find(spaces, Space{device, Memory::kDevice});
+    return found != spaces.end() ? &balances_[found - spaces.begin()] : nullptr;
+  }
+
+  Blocks tensors_, taken_;
+  std::vector<Balance> balances_;
+  u64 disagreements_ = 0;
+
+ private:
+  Pass& pass() { return static_cast<Pass&>(*this); }
+
+  u64& total_for(const Site& site) {
+    Balance& balance = balances_[site.space];
+    return site.tensor ? balance.tensors : site.segment ? balance.segments : balance.direct;
+  }
+
+  void add(u64 address, const Block& block) {
+    const Site& site = this->sites_[block.site];
+    const auto [entry, added] = (site.tensor ? tensors_ : taken_).try_emplace(address, block);
+    if (!added) {  // Its free was not seen.
+      release(entry->second);
+      entry.value() = block;
+    }
+    total_for(site) += block.bytes;
+  }
+
+  void release(const Block& block) {
+    total_for(this->sites_[block.site]) -= block.bytes;
+    pass().on_removed(block);
+  }
+
+  std::uint32_t context_id(u64 context) {
+    if (context != 0 && context != last_context_.first) {
+      last_context_ = *contexts_.try_emplace(context, contexts_.size() + 1).first;
+    }
+    return context != 0 ? last_context_.second : 0;
+  }
+
+  std::vector<std::pair<u64, Block>> last_freed_{4096};  // By thread.
+  std::unordered_map<u64, std::uint32_t> contexts_;
+  std::pair<u64, std::uint32_t> last_context_;
+};
+
+}  // namespace vramscope

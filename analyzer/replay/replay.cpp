@@ -1,0 +1,273 @@
+#include "analyzer/replay/replay.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analyzer/replay/ledger.h"
+#include "analyzer/replay/step_profile.h"
+
+namespace vramscope {
+namespace {
+
+constexpr std::size_t kMaxStepMarks = 1 << 15;
+constexpr std::size_t kMaxFailures = 32;
+constexpr std::size_t kMaxEpochs = 1 << 20;
+constexpr u64 kWarmUpSteps = 2;
+
+class Replayer : public Ledger<Replayer> {
+ public:
+  using Ledger::on;
+
+  Replayer(Sites& sites, const Cycles& cycles, const Options& options)
+      : Ledger(sites, cycles.survey.clock),
+        survey_(cycles.survey),
+        options_(options),
+        epoch_rule_(infer_epochs(sites, cycles)),
+        roles_(sites.size()),
+        marks_(sites.spaces().size()),
+        profiles_(sites.spaces().size()) {
+    history_.sites.resize(sites.size());
+    history_.spaces.resize(sites.spaces().size());
+    const ValidationSites validation(sites, cycles);
+    for (SiteId id = 0; id < sites.size(); ++id) {
+      roles_[id].validates = validation.contains(id);
+      roles_[id].matches_epoch_at = sites.node(id).traits.epoch_mark;
+    }
+    for (const SiteId anchor : cycles.batch_anchors) roles_[anchor].starts_batch = true;
+    if (epoch_rule_.validation != Sites::kNone) roles_[epoch_rule_.validation].ends_epoch = true;
+  }
+
+  void before_adding(const Request& request) {
+    if (sites_[request.site].segment) return;
+    const Role role = roles_[request.site];
+    if (role.starts_batch && request.new_visit) tick(request.moment);
+    if (role.ends_epoch) end_epoch(kValidation);
+    if (role.matches_epoch_at && !inside_epoch_at_) end_epoch(kEpochAt);
+    inside_epoch_at_ = role.matches_epoch_at;
+    SiteHistory& site = history_.sites[request.site];
+    if (site.sampled_tick != history_.ticks) sample(site, request);
+  }
+
+  void on_added(const Request& request, const Balance& balance) {
+    const Site& described = sites_[request.site];
+    ++(described.tensor ? history_.tensor_allocations : history_.driver_allocations);
+    SpaceHistory& space = history_.spaces[described.space];
+    const u64 in_use = balance.in_use();
+    space.peak_held = std::max(space.peak_held, balance.held());
+    if (described.segment) return;
+
+    SiteHistory& site = history_.sites[request.site];
+    count_in(site, request.bytes, true);
+    ++site.allocations;
+    site.allocated_bytes += request.bytes;
+    site.last_live_bytes = site.live_bytes;
+    site.most_live_bytes = std::max(site.most_live_bytes, site.live_bytes);
+    if (in_use > space.peak_in_use) {
+      space.peak_in_use = in_use;
+      space.peak_ordinal = ordinal_;
+    }
+    StepMark& mark = marks_[described.space];
+    mark.validated = mark.validated || roles_[request.site].validates;
+    mark.low = std::min(mark.low, in_use - request.bytes);
+    if (in_use >= mark.in_use || mark.ordinal == 0) {
+      mark = {step_, ordinal_, in_use, balance.held(), space.peak_in_use, mark.low, mark.validated};
+    }
+    if (survey_.has_failures) profiles_[described.space].add(request.site, request.bytes, in_use);
+  }
+
+  void on_removed(const Block& block) {
+    if (sites_[block.site].segment) return;
+    SiteHistory& site = history_.sites[block.site];
+    if (site.touched_tick != history_.ticks) {
+      site.touched_tick = history_.ticks;
+      site.bytes_at_tick = site.live_bytes;
+    }
+    --site.live;
+    site.live_bytes -= block.bytes;
+    if (block.born >= site.sampled_ordinal) {
+      --site.fresh;
+      site.fresh_bytes -= block.bytes;
+    }
+  }
+
+  void on_restored(const Block& block, const trace::FreeFailed& event) {
+    if (sites_[block.site].segment) return;
+    SiteHistory& site = history_.sites[block.site];
+    count_in(site, block.bytes, block.born >= site.sampled_ordinal);
+    RefusedFree& refused = history_.refused_frees[block.site];
+    if (refused.count++ == 0) {
+      refused = {1, event.error, sites_.tree().join(0, event.python, event.native)};
+    }
+  }
+
+  void on_refused(const Request& request) {
+    const Site& site = sites_[request.site];
+    // PyTorch answers a refusal by releasing its cache and asking again.
+    if (!site.tensor && survey_.has_tensors && sites_.node(request.site).traits.torch_allocator) {
+      ++history_.allocator_retries;
+      return;
+    }
+    const Balance& balance = balances_[site.space];
+    const SiteHistory& earlier = history_.sites[request.site];
+    Failure failure{.request = request,
+                    .ordinal = ordinal_,
+                    .step = step_,
+                    .in_use = balance.in_use(),
+                    .held = balance.held(),
+                    .step_began = previous_tick_ordinal_,
+                    .device = history_.spaces[site.space].device};
+    if (earlier.allocations != 0)
+      failure.usual_bytes = earlier.allocated_bytes / earlier.allocations;
+    failure.usual_peak = profiles_[site.space].usual_peak();
+    failure.projected_peak =
+        profiles_[site.space].project(request.site, request.bytes, failure.in_use);
+
+    auto& failures = history_.failures;
+    if (failures.size() == kMaxFailures) failures.erase(failures.begin() + kMaxFailures / 2);
+    failures.push_back(failure);
+    ++history_.failure_count;
+    ticks_since_failure_ = 0;
+  }
+
+  void on_new_step(trace::Moment moment) {
+    if (step_ == 1) history_.first_step_us = moment.time_us;
+    history_.last_step_us = moment.time_us;
+    if (step_ <= kWarmUpSteps) history_.warm_ordinal = ordinal_;
+    const bool kept = step_ > 1 && is_judged(moment);
+    for (SpaceId id = 0; id < marks_.size(); ++id) {
+      if (kept && marks_[id].ordinal != 0) keep_mark(history_.spaces[id].steps, marks_[id]);
+      marks_[id] = {.low = ~u64{0}};
+      if (survey_.has_failures) profiles_[id].next_step();
+    }
+    tick(moment);
+  }
+
+  void on_stated_epoch(bool from_nvtx) { end_epoch(from_nvtx ? kNvtx : kMarker); }
+
+  void on(const trace::BackwardEnd&, trace::Moment moment) {
+    if (!history_.failures.empty() && !is_autograd_thread(moment)) recover();
+  }
+
+  void on(const trace::DeviceMemory& event, trace::Moment) {
+    const Balance* balance = device_balance(event.device);
+    if (balance == nullptr) return;
+    SpaceHistory& space = history_.spaces[balance - balances_.data()];
+    space.device = event;
+    space.outside =
+        event.total_bytes - std::min(event.total_bytes, event.free_bytes + balance->held());
+  }
+
+  void on(const trace::HostRead& event, trace::Moment) {
+    ++history_.host_reads[{event.python, event.native}];
+  }
+
+  void on(const trace::ContextCreated& event, trace::Moment) {
+    if (history_.contexts.size() < 256) history_.contexts.push_back(event);
+  }
+
+  History finish() && {
+    history_.steps = step_;
+    history_.disagreements = disagreements_;
+    for (u64 end = epoch_rule_.period; end != 0 && end <= step_; end += epoch_rule_.period) {
+      epoch_ends_[kPeriod].push_back(end);
+    }
+    const std::array<std::string, kEpochSources> names{"--epoch-at", "markers", "NVTX ranges",
+                                                       epoch_rule_.source, epoch_rule_.source};
+    for (std::size_t source = 0; source < kEpochSources && history_.epoch_ends.empty(); ++source) {
+      history_.epoch_ends = epoch_ends_[source];
+      history_.epoch_source = history_.epoch_ends.empty() ? "" : names[source];
+    }
+    return std::move(history_);
+  }
+
+ private:
+  struct Role {
+    bool starts_batch = false, ends_epoch = false, matches_epoch_at = false, validates = false;
+  };
+  enum EpochSource { kEpochAt, kMarker, kNvtx, kValidation, kPeriod, kEpochSources };
+
+  static void count_in(SiteHistory& site, u64 bytes, bool fresh) {
+    ++site.live;
+    site.live_bytes += bytes;
+    site.fresh += fresh ? 1 : 0;
+    site.fresh_bytes += fresh ? bytes : 0;
+  }
+
+  bool is_judged(trace::Moment moment) const {
+    return step_ >= options_.since_step && moment.time_us >= options_.since_us;
+  }
+
+  void tick(trace::Moment moment) {
+    ++history_.ticks;
+    history_.judged_ticks += is_judged(moment) ? 1 : 0;
+    previous_tick_ordinal_ = std::exchange(tick_ordinal_, ordinal_);
+    // The first tick ends the step that failed.
+    if (!history_.failures.empty() && ++ticks_since_failure_ == 2) recover();
+  }
+
+  void recover() {
+    auto& failures = history_.failures;
+    for (auto at = failures.rbegin(); at != failures.rend() && !at->recovered; ++at) {
+      at->recovered = true;
+    }
+  }
+
+  void end_epoch(EpochSource source) {
+    std::vector<u64>& ends = epoch_ends_[source];
+    if ((ends.empty() || ends.back() != step_) && ends.size() < kMaxEpochs) ends.push_back(step_);
+  }
+
+  void sample(SiteHistory& site, const Request& request) {
+    if (is_judged(request.moment)) {
+      if (site.samples != 0) {
+        site.size_ups += request.bytes > site.opening_size ? 1 : 0;
+        site.size_downs += request.bytes < site.opening_size ? 1 : 0;
+      }
+      site.opening_size = request.bytes;
+      // Outside a pool, a buffer is often freed just before a larger one replaces it.
+      const bool just_freed = !sites_[request.site].tensor && site.touched_tick == history_.ticks;
+      const u64 carried = just_freed ? site.bytes_at_tick : site.live_bytes;
+      site.last = {site.samples++, step_, request.moment.time_us, carried, carried};
+      if (site.last.index == 0) site.first = site.last;
+      if (carried != 0 && site.survivors == nullptr) {
+        site.survivors = std::make_unique<SiteHistory::Survivors>();
+      }
+      if (site.survivors != nullptr) {
+        site.survivors->carried.add(site.last);
+        site.survivors->old.add({site.last.index, step_, request.moment.time_us,
+                                 site.live - site.fresh, site.live_bytes - site.fresh_bytes});
+      }
+    }
+    site.sampled_tick = history_.ticks;
+    site.sampled_ordinal = ordinal_;
+    site.fresh = site.fresh_bytes = 0;
+  }
+
+  void keep_mark(std::vector<StepMark>& steps, const StepMark& mark) const {
+    const u64 stride = (survey_.steps / kMaxStepMarks * 2) | 1;  // Odd, to miss even rhythms.
+    if (steps.size() > 1 && steps.back().step % stride != 0) steps.pop_back();
+    steps.push_back(mark);
+  }
+
+  const Survey& survey_;
+  const Options& options_;
+  const EpochRule epoch_rule_;
+  History history_;
+  std::vector<Role> roles_;
+  std::vector<StepMark> marks_;
+  std::vector<StepProfile> profiles_;
+  std::array<std::vector<u64>, kEpochSources> epoch_ends_;
+  u64 tick_ordinal_ = 0, previous_tick_ordinal_ = 0, ticks_since_failure_ = 0;
+  bool inside_epoch_at_ = false;
+};
+
+}  // namespace
+
+History replay(const trace::Stream& stream, Sites& sites, const Cycles& cycles,
+               const Options& options) {
+  Replayer replayer(sites, cycles, options);
+  stream.visit(trace::ChunkType::kTimeline, replayer);
+  return std::move(replayer).finish();
+}
+
+}  // namespace vramscope

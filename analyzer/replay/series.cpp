@@ -1,0 +1,72 @@
+#include "analyzer/replay/series.h"
+
+#include <algorithm>
+
+namespace vramscope {
+namespace {
+
+constexpr u64 kFewestRisesInATooth = 3;
+constexpr u64 kAgePerLength = 10;
+
+}  // namespace
+
+void Series::change(const Sample& sample) {
+  const bool rose = sample.level > last_.level;
+  if (rose) {
+    if (teeth_.rises_since++ == 0) first_rise_index_ = sample.index;
+    teeth_.bytes_since = sample.bytes - std::min(sample.bytes, trough_bytes_);
+  } else if (sample.level <= trough_level_ + (last_.level - trough_level_) / 2) {
+    close_tooth(sample);
+  }
+  highest_ = std::max(highest_, sample.level);
+  last_ = sample;
+  stretches_.push_back(
+      {sample, sample.level, sample.bytes, rose ? 1U : 0U, highest_ - sample.level});
+  if (stretches_.size() >= merge_at_) merge_old_stretches();
+}
+
+void Series::close_tooth(const Sample& sample) {
+  // A queue that drains a block at a time was not dropped.
+  const bool at_once = (last_.level - sample.level) * 2 >= last_.level - trough_level_ &&
+                       last_.level - sample.level >= kFewestRisesInATooth;
+  if (at_once && teeth_.rises_since >= kFewestRisesInATooth) {
+    if (teeth_.count == 0) teeth_.first_step = sample.step;
+    const u64 spacing = sample.step - teeth_.last_step;
+    teeth_.evenly_spaced =
+        teeth_.evenly_spaced &&
+        (teeth_.count < 2 || spacing * (teeth_.count - 1) == teeth_.last_step - teeth_.first_step);
+    teeth_.last_step = sample.step;
+    ++teeth_.count;
+    if (teeth_.bytes_since > teeth_.tallest_bytes) {
+      teeth_.tallest_bytes = teeth_.bytes_since;
+      teeth_.tallest_rises = teeth_.rises_since;
+      teeth_.tallest_samples =
+          (last_.index - first_rise_index_) * teeth_.rises_since / (teeth_.rises_since - 1);
+    }
+  }
+  trough_level_ = sample.level;
+  trough_bytes_ = sample.bytes;
+  teeth_.rises_since = teeth_.bytes_since = 0;
+}
+
+void Series::merge_old_stretches() {
+  std::size_t kept = 0;
+  for (std::size_t i = 1; i < stretches_.size(); ++i) {
+    Stretch& earlier = stretches_[kept];
+    const Stretch& next = stretches_[i];
+    const u64 end = i + 1 < stretches_.size() ? stretches_[i + 1].first.index : last_.index + 1;
+    // The first rise stays apart: it is often warm-up.
+    if (kept == 0 || (end - earlier.first.index) * kAgePerLength > last_.index + 1 - end) {
+      stretches_[++kept] = next;
+      continue;
+    }
+    earlier.lowest_level = std::min(earlier.lowest_level, next.lowest_level);
+    earlier.lowest_bytes = std::min(earlier.lowest_bytes, next.lowest_bytes);
+    earlier.rises += next.rises;
+    earlier.deepest_fall = std::max(earlier.deepest_fall, next.deepest_fall);
+  }
+  stretches_.resize(kept + 1);
+  merge_at_ = std::max<std::size_t>(32, stretches_.size() * 3 / 2);
+}
+
+}  // namespace vramscope

@@ -1,0 +1,232 @@
+#include "analyzer/replay/stack_tree.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+namespace vramscope {
+namespace {
+
+using Place = StackTree::Place;
+
+// Deeper than the tracer records. A file could otherwise make each of its stacks cost its size.
+constexpr std::size_t kMaxFrames = 2048;
+
+bool is_torch_allocator(std::string_view module) {
+  return file_name(module).starts_with("libc10_cuda");
+}
+
+bool is_model_call(const Place& at) {
+  return at.file.ends_with("torch/nn/modules/module.py") &&
+         (at.function == "_wrapped_call_impl" || at.function == "_call_impl");
+}
+
+bool is_set_up(const Place& at, const Provenance& provenance) {
+  if (provenance.package.empty()) return false;
+  return (contains(at.file, "torch/nn/") && (at.function == "__init__" || at.function == "_apply" ||
+                                             at.function == "load_state_dict")) ||
+         (at.file.ends_with("torch/serialization.py") && at.function == "load") ||
+         (at.file.ends_with("torch/nn/parameter.py") && at.function == "__deepcopy__") ||
+         at.function == "from_pretrained" || at.function == "load_file";
+}
+
+// FUNCTION, or FILE:LINE with any leading part of the path left out.
+bool matches(std::string_view pattern, const Place& at) {
+  if (pattern.empty()) return false;
+  if (pattern.starts_with("./")) pattern.remove_prefix(2);
+  return at.function == pattern ||
+         fmt::format("/{}:{}", at.file, at.line).ends_with(fmt::format("/{}", pattern)) ||
+         fmt::format("{}:{}", at.file, at.line) == pattern;
+}
+
+Traits traits_of(const Place& at, const Provenance& provenance, const Options& options) {
+  const std::string_view package = provenance.package;
+  return {
+      .python = at.module.empty() && !at.file.empty(),
+      .set_up = is_set_up(at, provenance),
+      .optimizer = contains(at.file, "torch/optim/") && at.function != "wrapper" &&
+                   at.function != "_use_grad",
+      .backward = at.function == "torch::autograd::Engine::evaluate_function",
+      .autograd_thread = at.function == "torch::autograd::Engine::thread_init",
+      .torch_allocator = is_torch_allocator(at.module),
+      .host_cache = contains(at.function, "CachingHostAllocator"),
+      .opaque_pool = !at.module.empty() && (package == "cupy" || package == "tensorflow" ||
+                                            package == "jaxlib" || package == "jax_plugins"),
+      .epoch_mark = matches(options.epoch_at, at),
+  };
+}
+
+Traits either(Traits a, Traits b) {
+  return {a.python || b.python,
+          a.set_up || b.set_up,
+          a.optimizer || b.optimizer,
+          a.backward || b.backward,
+          a.autograd_thread || b.autograd_thread,
+          a.torch_allocator || b.torch_allocator,
+          a.host_cache || b.host_cache,
+          a.opaque_pool || b.opaque_pool,
+          a.epoch_mark || b.epoch_mark};
+}
+
+}  // namespace
+
+StackTree::StackTree(const Facts& facts, const Options& options)
+    : facts_(facts), options_(options), expansion_of_(facts.frames.size()) {}
+
+NodeId StackTree::join(NodeId base, trace::StackId python, trace::StackId native) {
+  std::vector<trace::StackId> innermost_first;
+  for (trace::StackId id : {native, python}) {
+    for (; id != 0 && id < facts_.frames.size() && innermost_first.size() < kMaxFrames;
+         id = facts_.frames[id].caller) {
+      // From the interpreter outwards, the Python frames say it better.
+      const DefinedFrame& defined = facts_.frames[id];
+      if (python != 0 && !defined.python && is_interpreter(facts_.module_path(defined.module)))
+        break;
+      innermost_first.push_back(id);
+    }
+  }
+  NodeId node = base;
+  for (auto id = innermost_first.rbegin(); id != innermost_first.rend(); ++id) {
+    for (const std::uint32_t place : places_of(*id)) node = extend(node, place);
+    // The paths that a request takes inside the allocator do not make it another site.
+    if (nodes_[node].traits.torch_allocator) break;
+  }
+  return node;
+}
+
+const std::vector<std::uint32_t>& StackTree::places_of(trace::StackId id) {
+  if (expansion_of_[id] != nullptr) return *expansion_of_[id];
+  const DefinedFrame& defined = facts_.frames[id];
+  std::vector<std::uint32_t>& places =
+      expansions_[{defined.file, defined.function, defined.line, defined.module, defined.address}];
+  expansion_of_[id] = &places;
+  if (!places.empty()) return places;
+
+  const std::string_view module = facts_.module_path(defined.module);
+  if (defined.python) {
+    places = {describe({facts_.text(defined.file),
+                        facts_.text(defined.function),
+                        {},
+                        defined.line,
+                        defined.address},
+                       true)};
+  } else if (const auto found = facts_.symbols.find({defined.module, defined.address});
+             found != facts_.symbols.end()) {
+    for (const trace::Symbol& symbol : found->second) {
+      places.push_back(
+          describe({facts_.text(symbol.file), facts_.text(symbol.function), module, symbol.line,
+                    symbol.line != 0 || is_torch_allocator(module) ? 0 : defined.address},
+                   false));
+    }
+  } else {
+    places = {describe({.module = module, .address = defined.address}, false)};
+  }
+  return places;
+}
+
+std::uint32_t StackTree::describe(const Place& place, bool python) {
+  const auto [entry, added] = place_ids_.try_emplace(place, places_.size());
+  if (added) {
+    Provenance provenance = python ? python_provenance(place.file)
+                                   : native_provenance(place.module, place.file, place.function);
+    if (!provenance.package.empty() &&
+        std::ranges::count(options_.user_packages, provenance.package) != 0) {
+      provenance.origin = Origin::kUser;
+    }
+    Place line = place;
+    if (python) line.address = 0;
+    const std::uint32_t line_id = line_ids_.try_emplace(line, entry->second).first->second;
+    places_.push_back(
+        {place, line_id, provenance, traits_of(place, provenance, options_), is_model_call(place)});
+  }
+  return entry->second;
+}
+
+NodeId StackTree::extend(NodeId caller, std::uint32_t place) {
+  const auto id = static_cast<NodeId>(nodes_.size());
+  const auto [entry, added] = children_.try_emplace(u64{caller} << 32 | place, id);
+  if (!added) return entry->second;
+
+  const Described& described = places_[place];
+  Node node = nodes_[caller];
+  node.caller = caller;
+  node.place = place;
+  const Origin origin = described.provenance.origin;
+  if (origin == Origin::kUser) node.user = id;
+  if (origin == Origin::kUser || origin == Origin::kLibrary) node.outside = id;
+  if (described.model_call && node.model_call == 0) node.model_call = id;
+  // An optimizer that is given a closure runs the whole step inside itself.
+  if (origin == Origin::kUser || described.model_call ||
+      contains(described.place.file, "torch/autograd/")) {
+    node.traits.optimizer = false;
+  }
+  node.traits = either(node.traits, described.traits);
+  nodes_.push_back(node);
+  return id;
+}
+
+NodeId StackTree::site_of(NodeId stack) const {
+  if (nodes_[stack].user != 0) return nodes_[stack].user;
+  // The program itself is installed: its package is the outermost that is not a mere launcher.
+  std::string_view program;
+  NodeId site = 0;
+  for (NodeId id = nodes_[stack].outside; id != 0; id = nodes_[nodes_[id].caller].outside) {
+    const std::string_view package = library_of(id);
+    const bool launcher = package == "click" || package == "typer" || package == "hydra" ||
+                          package == "fire" || package == "absl" || package == "jsonargparse" ||
+                          package == "_pytest" || package == "pluggy" || package == "pytest";
+    if (site == 0 || (!launcher && package != program)) {
+      program = package;
+      site = id;
+    }
+  }
+  if (site == 0) return stack;
+  for (NodeId id = nodes_[stack].outside; id != site; id = nodes_[nodes_[id].caller].outside) {
+    if (library_of(id) == program) return id;
+  }
+  return site;
+}
+
+// A caller's id is always lower than its callee's.
+NodeId StackTree::common_caller(NodeId a, NodeId b) const {
+  while (a != b) {
+    NodeId& deeper = a > b ? a : b;
+    deeper = nodes_[deeper].caller;
+  }
+  return a;
+}
+
+bool StackTree::passes_through(NodeId stack, NodeId frame) const {
+  return common_caller(stack, frame) == frame;
+}
+
+std::optional<Frame> StackTree::frame(NodeId id) const {
+  if (id == 0) return std::nullopt;
+  const Described& described = places_[nodes_[id].place];
+  const Place& at = described.place;
+  const auto source = facts_.source_lines.find({at.file, at.line});
+  return Frame{
+      .file = std::string(at.file),
+      .function = at.function.empty() && at.address != 0 ? fmt::format("{:#x}", at.address)
+                                                         : std::string(at.function),
+      .module = std::string(at.module),
+      .source = std::string(source != facts_.source_lines.end() ? facts_.text(source->second) : ""),
+      .line = at.line,
+      .user_code = described.provenance.origin == Origin::kUser,
+  };
+}
+
+std::vector<Frame> StackTree::frames(NodeId stack) const {
+  std::vector<Frame> result;
+  for (; stack != 0; stack = nodes_[stack].caller) result.push_back(*frame(stack));
+  return result;
+}
+
+std::string_view StackTree::library_of(NodeId id) const {
+  const Described& described = places_[nodes_[id].place];
+  const std::string_view package = described.provenance.package;
+  return !package.empty() && package != "nvidia" ? package : file_name(described.place.module);
+}
+
+}  // namespace vramscope

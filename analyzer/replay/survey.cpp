@@ -1,0 +1,92 @@
+#include "analyzer/replay/survey.h"
+
+#include <algorithm>
+
+namespace vramscope {
+namespace {
+
+class Surveyor : public Timeline<Surveyor> {
+ public:
+  using Timeline::Timeline;
+
+  void on_allocation(const Request& request) {
+    find_segment(request);
+    if (!request.new_visit) return;
+    if (request.site >= survey_.sites.size()) survey_.sites.resize(sites_.size());
+    SiteSurvey& site = survey_.sites[request.site];
+    if (site.count++ == 0) {
+      site.first = ordinal_;
+    } else {
+      const u64 gap = ordinal_ - site.last;
+      site.steady_gaps += gap < 2 * site.last_gap && site.last_gap < 2 * gap ? 1 : 0;
+      site.last_gap = gap;
+      site.size_changes += request.bytes != site.last_bytes ? 1 : 0;
+      if (request.bytes < site.last_bytes) site.shrinks.note(step_);
+    }
+    site.last = ordinal_;
+    site.last_bytes = request.bytes;
+    site.autograd_on = request.autograd_on;
+    if (site.active.note(step_)) site.in_this_step = 0;
+    site.most_in_a_step = std::max(site.most_in_a_step, ++site.in_this_step);
+    if (site.active.steps == 1) site.first_step_ends = ordinal_;
+  }
+
+  void on_failure(const Request& request) {
+    survey_.has_tensors = survey_.has_tensors || sites_[request.site].tensor;
+    last_failure_ = ordinal_;
+  }
+
+  void on_step(trace::Moment) {}
+
+  Survey finish() && {
+    survey_.clock = clock_;
+    survey_.best_source = best_source_;
+    survey_.steps = step_;
+    survey_.requests = ordinal_;
+    survey_.has_failures = last_failure_ != 0;
+    survey_.ends_in_failure = last_failure_ != 0 && last_failure_ == ordinal_;
+    survey_.creates_graphs = creates_graphs_;
+    survey_.sites.resize(sites_.size());
+    return std::move(survey_);
+  }
+
+ private:
+  // The pool hands out a new segment's first block at once, on the thread that took it.
+  void find_segment(const Request& request) {
+    const Site& site = sites_[request.site];
+    if (!site.tensor) {
+      if (site.segment) return;
+      if (last_taken_.size() >= kMaxWaitingThreads) last_taken_.clear();
+      const auto slot = std::ranges::find(last_taken_, request.moment.thread,
+                                          [](const Request& taken) { return taken.moment.thread; });
+      (slot != last_taken_.end() ? *slot : last_taken_.emplace_back()) = request;
+      return;
+    }
+    survey_.has_tensors = true;
+    if (last_taken_.empty()) return;
+    std::erase_if(last_taken_, [&](const Request& taken) {
+      if (taken.moment.thread != request.moment.thread) return false;
+      if (taken.address == request.address) {
+        sites_[taken.site].segment = true;
+        sites_[taken.site].space = site.space;  // The driver may not have named its device.
+      }
+      return true;
+    });
+  }
+
+  static constexpr std::size_t kMaxWaitingThreads = 256;
+
+  Survey survey_;
+  std::vector<Request> last_taken_;
+  u64 last_failure_ = 0;
+};
+
+}  // namespace
+
+Survey survey_timeline(const trace::Stream& stream, Sites& sites, const Clock& clock) {
+  Surveyor surveyor(sites, clock);
+  stream.visit(trace::ChunkType::kTimeline, surveyor);
+  return std::move(surveyor).finish();
+}
+
+}  // namespace vramscope

@@ -1,0 +1,151 @@
+// What every pass over a timeline shares: each request gets its site and its ordinal, and the
+// steps are counted.
+#pragma once
+
+#include <vector>
+
+#include "analyzer/replay/sites.h"
+
+namespace vramscope {
+
+// In order of preference.
+enum class StepSource { kMarker, kNvtx, kBackward, kGrad, kSites, kNone };
+
+struct Clock {
+  StepSource source = StepSource::kBackward;
+  SiteId anchor = Sites::kNone;  // For kSites: each visit to it starts a step.
+};
+
+struct Request {
+  SiteId site;
+  u64 address, bytes;
+  trace::Moment moment;
+  u64 context = 0;
+  bool autograd_on = false;
+  bool new_visit =
+      true;  // False for the scratch buffers that one operation takes after its result.
+};
+
+// `Pass` supplies on_allocation(Request), on_failure(Request) and on_step(), and may add overloads
+// of on() for further events.
+template <class Pass>
+class Timeline {
+ public:
+  Timeline(Sites& sites, const Clock& clock) : sites_(sites), clock_(clock) {}
+
+  void on(const trace::Alloc& event, trace::Moment moment) {
+    allocate({site_of(event, event.memory, false, moment), event.address, event.bytes, moment,
+              event.context});
+  }
+  void on(const trace::TensorAlloc& event, trace::Moment moment) {
+    const SiteId site = site_of(event, Memory::kDevice, true, moment);
+    allocate({site, event.address, event.bytes, moment, 0, event.autograd_on != 0,
+              is_new_visit(site, moment)});
+  }
+  void on(const trace::TensorFree& event, trace::Moment moment) {
+    visit_of(moment).site = Sites::kNone;
+    pass().on_tensor_free(event.address);
+  }
+  void on(const trace::AllocFailed& event, trace::Moment moment) {
+    ++ordinal_;
+    pass().on_failure({site_of(event, event.memory, false, moment), 0, event.bytes, moment});
+  }
+  void on(const trace::TensorFailed& event, trace::Moment moment) {
+    ++ordinal_;
+    pass().on_failure({site_of(event, Memory::kDevice, true, moment), 0, event.bytes, moment, 0,
+                       event.autograd_on != 0});
+  }
+
+  void on(const trace::BackwardBegin& event, trace::Moment moment) {
+    if (is_autograd_thread(moment)) return;  // Checkpointing runs passes inside the pass.
+    const Sites::Key key{event.python, event.native};
+    if (backward_call_ == 0 || key != backward_key_) {
+      backward_call_ = sites_.tree().join(0, event.python, event.native);
+      backward_key_ = key;
+    }
+    creates_graphs_ = creates_graphs_ || event.creates_graph != 0;
+    boundary(event.accumulates != 0 ? StepSource::kBackward : StepSource::kGrad, moment);
+  }
+
+  void on(const trace::Mark& event, trace::Moment moment) {
+    if (event.boundary == trace::Boundary::kStep) {
+      boundary(event.from_nvtx != 0 ? StepSource::kNvtx : StepSource::kMarker, moment);
+    } else if (event.boundary == trace::Boundary::kEpoch) {
+      pass().on_epoch_mark(event.from_nvtx != 0);
+    }
+  }
+
+  void on_epoch_mark(bool) {}
+  void on_tensor_free(u64) {}
+
+ protected:
+  bool is_autograd_thread(trace::Moment moment) const {
+    return moment.thread < autograd_threads_.size() && autograd_threads_[moment.thread] != 0;
+  }
+
+  Sites& sites_;
+  const Clock clock_;
+  u64 ordinal_ = 0;  // Of the current request, counting from 1.
+  u64 step_ = 0;     // Steps begun so far.
+  StepSource best_source_ = StepSource::kNone;
+  bool creates_graphs_ = false;
+
+ private:
+  static constexpr u64 kMaxThreads = 1 << 24;
+
+  static constexpr u64 kMostBuffersInAVisit = 8;
+
+  struct Visit {
+    SiteId site = Sites::kNone;
+    u64 buffers = 0;  // In a row, with no free between.
+  };
+
+  Visit& visit_of(trace::Moment moment) { return visits_[moment.thread % visits_.size()]; }
+
+  bool is_new_visit(SiteId site, trace::Moment moment) {
+    Visit& visit = visit_of(moment);
+    const bool continues = visit.site == site;
+    visit = {site, continues ? visit.buffers + 1 : 1};
+    if (visit.buffers > kMostBuffersInAVisit) sites_[site].loops = true;
+    return !continues || sites_[site].loops;
+  }
+
+  Pass& pass() { return static_cast<Pass&>(*this); }
+
+  template <class Event>
+  SiteId site_of(const Event& event, Memory memory, bool tensor, trace::Moment moment) {
+    Sites::Key key{event.python, event.native, 0, Sites::kind_of(event.device, memory, tensor)};
+    if (!is_autograd_thread(moment)) {
+      const SiteId site = sites_.find(key);
+      if (event.python != 0 || !sites_.node(site).traits.autograd_thread ||
+          moment.thread >= kMaxThreads) {
+        return site;
+      }
+      autograd_threads_.resize(std::max<u64>(autograd_threads_.size(), moment.thread + 1));
+      autograd_threads_[moment.thread] = 1;
+    }
+    key.base = backward_call_;
+    return sites_.find(key);
+  }
+
+  void allocate(const Request& request) {
+    ++ordinal_;
+    if (request.site == clock_.anchor && request.new_visit)
+      boundary(StepSource::kSites, request.moment);
+    pass().on_allocation(request);
+  }
+
+  void boundary(StepSource source, trace::Moment moment) {
+    best_source_ = std::min(best_source_, source);
+    if (source != clock_.source) return;
+    ++step_;
+    pass().on_step(moment);
+  }
+
+  std::vector<char> autograd_threads_;
+  std::array<Visit, 64> visits_;
+  Sites::Key backward_key_;
+  NodeId backward_call_ = 0;
+};
+
+}  // namespace vramscope

@@ -1,0 +1,79 @@
+#include "analyzer/units.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+
+namespace vramscope {
+
+std::string size_text(u64 bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto value = static_cast<double>(bytes) / 1024;
+  const char* prefix = "KMGTPE";
+  for (; value >= 1023.95; value /= 1024) ++prefix;
+  return fmt::format("{:.1f} {}iB", value, *prefix);
+}
+
+std::string change_text(std::int64_t bytes) {
+  const auto magnitude = static_cast<u64>(bytes);
+  return bytes < 0 ? "-" + size_text(-magnitude) : bytes > 0 ? "+" + size_text(magnitude) : "0";
+}
+
+std::string count_text(u64 count) {
+  return count < 1000 ? std::to_string(count)
+                      : fmt::format("{},{:03}", count_text(count / 1000), count % 1000);
+}
+
+std::string count_text(u64 count, std::string_view one, std::string_view many) {
+  if (count == 1) return fmt::format("1 {}", one);
+  return many.empty() ? fmt::format("{} {}s", count_text(count), one)
+                      : fmt::format("{} {}", count_text(count), many);
+}
+
+std::string duration_text(u64 seconds) {
+  if (seconds < 120) return fmt::format("{} s", seconds);
+  if (seconds < 7200) return fmt::format("{} min", (seconds + 30) / 60);
+  if (seconds < 172'800) return fmt::format("{} h", (seconds + 1800) / 3600);
+  return count_text((seconds + 43'200) / 86'400, "day");
+}
+
+std::string place_text(std::optional<u64> device, Memory memory) {
+  if (memory == Memory::kPinned) return "pinned host memory";
+  const std::string gpu = device ? fmt::format("GPU {}", *device) : "the GPU";
+  return memory == Memory::kManaged ? "managed memory of " + gpu : gpu;
+}
+
+std::string location_text(const Frame& frame) {
+  const std::string name =
+      std::filesystem::path(frame.file.empty() ? frame.module : frame.file).filename();
+  if (frame.line != 0) return fmt::format("{}:{}", name, frame.line);
+  return name.empty() ? "an unknown place" : name;
+}
+
+std::optional<u64> parse_size(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || !(value >= 0)) return std::nullopt;
+  std::string unit;
+  for (const char letter : std::string_view(end, text.end())) {
+    if (std::isspace(static_cast<unsigned char>(letter)) == 0) {
+      unit.push_back(static_cast<char>(std::tolower(static_cast<unsigned char>(letter))));
+    }
+  }
+  if (!unit.empty() && unit != "b") {
+    const std::size_t power = std::string_view("kmgt").find(unit[0]);
+    const std::string rest = unit.substr(1);
+    if (power == std::string_view::npos ||
+        (rest != "" && rest != "b" && rest != "i" && rest != "ib")) {
+      return std::nullopt;
+    }
+    value = std::ldexp(value, 10 * static_cast<int>(power + 1));
+  }
+  if (value >= 0x1p62) return std::nullopt;
+  return static_cast<u64>(value);
+}
+
+}  // namespace vramscope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "analyzer/report.h"
+
+namespace vramscope {
+
+struct TextStyle {
+  bool colour = false;
+  bool full = false;  // Every finding with its whole stack, and the growth table.
+  std::size_t width = 100;
+};
+
+std::string render_text(const Report& report, const TextStyle& style);
+std::string render_json(const Report& report);
+
+}  // namespace vramscope

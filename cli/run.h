@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/options.h"
+#include "cli/environment.h"
+
+namespace vramscope {
+
+struct RunRequest {
+  std::vector<std::string> command;
+  std::string trace, json;  // Either may be empty.
+  std::optional<Simulation> simulation;
+  bool full = false;
+};
+
+// Returns only if the command could not be started, with the status that a shell would give.
+// Throws trace::Error for any problem that is found before that.
+int run_command(const RunRequest& request, Options options);
+
+}  // namespace vramscope

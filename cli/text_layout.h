@@ -1,0 +1,37 @@
+// Lines of a text report. All text passes through here, so nothing from a trace can reach the
+// terminal as a control sequence.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cli/render.h"
+
+namespace vramscope {
+
+enum class Ink { kPlain, kBold, kRed, kYellow, kGreen, kFaint };
+
+// Writes control characters as \xNN, and replaces bytes that are not UTF-8.
+std::string printable(std::string_view text);
+
+class Page {
+ public:
+  explicit Page(const TextStyle& style) : style_(style) {}
+
+  void heading(std::string_view title, Ink ink, std::string_view text);
+  void field(std::string_view label, std::string_view text, Ink ink = Ink::kPlain);
+  std::string clipped_to_field(std::string_view text) const;
+  void line(std::string_view text, Ink ink = Ink::kPlain);
+  void gap();
+
+  std::string take() && { return std::move(out_); }
+
+ private:
+  void put(std::string_view text, Ink ink);
+  void wrap(std::string_view text, std::size_t column, std::size_t indent, Ink ink);
+
+  const TextStyle& style_;
+  std::string out_;
+};
+
+}  // namespace vramscope

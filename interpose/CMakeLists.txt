@@ -1,0 +1,16 @@
+add_preloaded_library(vramscope
+  binding.cpp config.cpp cuda_handlers.cpp definitions.cpp dlsym.cpp driver.cpp interpreter.cpp
+  loader.cpp markers.cpp native_stack.cpp python_exception.cpp python_stack.cpp recorder.cpp
+  stacks.cpp torch_handlers.cpp unwinder.cpp writer.cpp)
+target_link_libraries(vramscope PRIVATE vramscope_trace tsl::robin_map)
+target_compile_options(vramscope PRIVATE -ftls-model=initial-exec)
+
+set(private_unwind ${PRIVATE_LIBRARY_DIR}/libunwind-vramscope.so)
+add_custom_command(OUTPUT ${private_unwind}
+  COMMAND ${CMAKE_COMMAND} -DLIBRARY=${UNWIND_LIBRARY} -DDESTINATION=${PRIVATE_LIBRARY_DIR}
+          -DPATCHELF=${PATCHELF} -P ${PROJECT_SOURCE_DIR}/cmake/PrivateCopy.cmake
+  DEPENDS ${UNWIND_LIBRARY} ${PROJECT_SOURCE_DIR}/cmake/PrivateCopy.cmake)
+add_custom_target(private_unwind DEPENDS ${private_unwind})
+add_dependencies(vramscope private_unwind)
+
+configure_file(include/vramscope.h ${PROJECT_BINARY_DIR}/include/vramscope.h COPYONLY)

@@ -1,0 +1,59 @@
+#include "interpose/config.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <climits>
+#include <cstdlib>
+#include <string_view>
+
+#include "trace/chunk.h"
+
+namespace vramscope::interpose {
+namespace {
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// The first traced process settles both values for its children, which may start elsewhere.
+Config settle() {
+  Config settled{std::string(variable("VRAMSCOPE_OUTPUT")), std::string(variable("VRAMSCOPE_RUN"))};
+  if (settled.output.empty()) return settled;
+  std::array<char, PATH_MAX> directory{};
+  if (settled.output[0] != '/' && getcwd(directory.data(), directory.size()) != nullptr) {
+    settled.output = std::string(directory.data()) + "/" + settled.output;
+    setenv("VRAMSCOPE_OUTPUT", settled.output.c_str(), 1);
+  }
+  if (settled.run.empty()) {
+    settled.run = trace::new_run_id();
+    setenv("VRAMSCOPE_RUN", settled.run.c_str(), 1);
+  }
+  for (char& letter : settled.run) {
+    if (letter == '/' || letter == '.') letter = '_';
+  }
+  return settled;
+}
+
+[[gnu::constructor]] void settle_at_load() { config(); }
+
+}  // namespace
+
+const Config& config() {
+  static const Config* const settled = new Config(settle());  // Hooks outlive static destructors.
+  return *settled;
+}
+
+std::uint64_t rank_plus_one() {
+  for (const char* name :
+       {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "LOCAL_RANK", "SLURM_PROCID"}) {
+    const std::string_view value = variable(name);
+    std::uint32_t rank = 0;
+    if (std::from_chars(value.begin(), value.end(), rank).ec == std::errc()) return rank + 1UL;
+  }
+  return 0;
+}
+
+}  // namespace vramscope::interpose

@@ -1,0 +1,57 @@
+// Finds the process's CPython, and knows where each version keeps its frames.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace vramscope::interpose {
+
+class Recorder;
+
+inline constexpr const char* kPythonLibrary = "libpython";
+
+// Byte offsets into CPython's structures, from its headers. They are fixed within a minor version.
+struct PythonLayout {
+  int minor;
+  int object_type;  // PyObject.ob_type: 8, or 24 in a free-threaded build.
+  int thread_frame;
+  int cframe_frame;  // -1 where the thread state points straight at the frame.
+  int frame_previous, frame_code, frame_instruction, frame_owner;
+  int code_file, code_name, code_bytecode, code_first_traceable;
+  int ascii_size, compact_size;
+  int string_kind_bit = 2;
+  int frame_bytecode_index = 0, code_bytecode_copies = 0;  // Free-threaded 3.14 copies bytecode.
+};
+
+struct Interpreter {
+  PythonLayout layout;
+  const char* code_type;
+  const char* (*this_thread_state)();
+  int (*is_finalizing)();
+  int (*line_of)(const void* code, int offset);
+  int (*location_of)(const void* code, int offset, int*, int*, int*, int*);
+};
+
+// Null until a supported interpreter has been found.
+inline std::atomic<const Interpreter*> interpreter = nullptr;
+
+// Looks again if libraries have been loaded since the last look: R and C++ hosts load Python late.
+void look_for_interpreter(Recorder& recorder);
+
+// CPython reuses a dead code object's address at once. Its counter here changes when one dies.
+inline std::array<std::atomic<std::uint32_t>, 1 << 14> code_generations;
+inline std::atomic<std::uint32_t>& generation_of(const void* code) {
+  return code_generations[(reinterpret_cast<std::uintptr_t>(code) >> 4) % code_generations.size()];
+}
+
+template <class Value = const char*>
+Value field_at(const char* object, int offset) {
+  Value value;
+  std::memcpy(&value, object + offset, sizeof value);
+  return value;
+}
+
+}  // namespace vramscope::interpose

@@ -1,0 +1,161 @@
+#include "interpose/loader.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <span>
+
+// The linker's names for the bounds of this library.
+extern "C" const char __ehdr_start[], __etext[];  // NOLINT
+
+namespace vramscope::interpose {
+namespace {
+
+template <class Visit>
+void for_each_module(Visit visit) {
+  dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
+                     void* data) { return (*static_cast<Visit*>(data))(*info) ? 1 : 0; },
+                  &visit);
+}
+
+// Unlike a next_dlsym(), this one cannot be another interposer's.
+Dlsym libc_dlsym() {
+  static std::atomic<Dlsym> cached = nullptr;
+  if (cached == nullptr)
+    cached = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+  return cached;
+}
+
+void* foreign_symbol(void* handle, const char* symbol) {
+  void* found = handle != nullptr ? libc_dlsym()(handle, symbol) : nullptr;
+  return is_own_code(found) ? nullptr : found;
+}
+
+void* open_module_at(const void* address) {
+  Dl_info info;
+  if (address == nullptr || dladdr(address, &info) == 0) return nullptr;
+  return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void* open_module_named(std::string_view prefix) {
+  std::array<char, PATH_MAX> path{};
+  for_each_module([&](const dl_phdr_info& info) {
+    const std::string_view name = info.dlpi_name;
+    if (!name.substr(name.rfind('/') + 1).starts_with(prefix)) return false;
+    name.copy(path.data(), path.size() - 1);
+    return true;
+  });
+  return path[0] != '\0' ? dlopen(path.data(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+}
+
+// A caller linked to one major version of the runtime skips a global definition from another.
+bool is_other_runtime(void* global, void* caller_module, const char* symbol) {
+  for (const char* version : {"libcudart.so.11.0", "libcudart.so.12", "libcudart.so.13"}) {
+    if (dlvsym(RTLD_NEXT, symbol, version) == global) {
+      return dlvsym(caller_module, symbol, version) == nullptr;
+    }
+  }
+  return false;
+}
+
+std::string build_id_of(const dl_phdr_info& info) {
+  for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+    if (segment.p_type != PT_NOTE) continue;
+    const std::size_t align = segment.p_align == 8 ? 8 : 4;
+    const auto aligned = [align](std::size_t size) { return (size + align - 1) / align * align; };
+    const auto* notes = reinterpret_cast<const char*>(info.dlpi_addr + segment.p_vaddr);
+    for (std::size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
+      const std::size_t description = aligned(at + sizeof note + note.n_namesz);
+      if (note.n_type == NT_GNU_BUILD_ID && description + note.n_descsz <= segment.p_memsz) {
+        return {notes + description, note.n_descsz};
+      }
+      at = aligned(description + note.n_descsz);
+    }
+  }
+  return {};
+}
+
+std::string real_path(const char* path) {
+  std::array<char, PATH_MAX> resolved{};
+  return realpath(path, resolved.data()) != nullptr ? resolved.data() : path;
+}
+
+}  // namespace
+
+Dlsym next_dlsym() {
+  static std::atomic<Dlsym> cached = nullptr;
+  if (cached == nullptr) cached = reinterpret_cast<Dlsym>(libc_dlsym()(RTLD_NEXT, "dlsym"));
+  return cached;
+}
+
+void* find_definition(const char* symbol, std::string_view library, const void* caller) noexcept {
+  void* found = foreign_symbol(RTLD_NEXT, symbol);
+  if (found == nullptr || library == "libcudart") {
+    if (void* module = open_module_at(caller)) {
+      void* linked = foreign_symbol(module, symbol);
+      if (linked != nullptr && (found == nullptr || is_other_runtime(found, module, symbol))) {
+        found = linked;
+      }
+      dlclose(module);
+    }
+  }
+  if (found == nullptr) {
+    if (void* module = open_module_named(library)) {
+      found = foreign_symbol(module, symbol);
+      dlclose(module);
+    }
+  }
+  open_module_at(found);
+  dlerror();  // A failed look-up here is not the program's error.
+  return found;
+}
+
+bool is_own_code(const void* address) { return address >= __ehdr_start && address < __etext; }
+
+std::string own_directory() {
+  const std::string path = module_at(reinterpret_cast<std::uintptr_t>(__ehdr_start)).path;
+  return path.substr(0, path.rfind('/'));
+}
+
+LoadedModule module_at(std::uintptr_t address) {
+  dl_phdr_info holder{};
+  for_each_module([&](const dl_phdr_info& info) {
+    for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+      if (segment.p_type == PT_LOAD &&
+          address - (info.dlpi_addr + segment.p_vaddr) < segment.p_memsz) {
+        holder = info;  // It stays loaded: its code is on this thread's stack.
+        return true;
+      }
+    }
+    return false;
+  });
+  if (holder.dlpi_name == nullptr) return {};
+  return {real_path(*holder.dlpi_name != '\0' ? holder.dlpi_name : "/proc/self/exe"),
+          build_id_of(holder), holder.dlpi_addr};
+}
+
+std::uint64_t libraries_loaded() {
+  std::uint64_t count = 0;
+  for_each_module([&](const dl_phdr_info& info) {
+    count = info.dlpi_adds;
+    return true;
+  });
+  return count;
+}
+
+}  // namespace vramscope::interpose
+
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  using namespace vramscope::interpose;
+  const int result = reinterpret_cast<int (*)(void*)>(libc_dlsym()(RTLD_NEXT, "dlclose"))(handle);
+  for_each_module([](const dl_phdr_info& info) {
+    unload_generation = static_cast<std::uint32_t>(info.dlpi_subs);
+    return true;
+  });
+  return result;
+}

@@ -1,0 +1,54 @@
+// Questions for the dynamic loader.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace vramscope::interpose {
+
+using Dlsym = void* (*)(void*, const char*);
+
+// The dlsym that the program would call without this library.
+Dlsym next_dlsym();
+
+// Finds a symbol outside this library: in the global scope, else among the caller's dependencies,
+// else in a loaded library whose file name starts with `library`. Keeps that library loaded.
+void* find_definition(const char* symbol, std::string_view library,
+                      const void* caller = nullptr) noexcept;
+
+template <class Pointer>
+void find_into(Pointer& pointer, const char* symbol, std::string_view library) {
+  pointer = reinterpret_cast<Pointer>(find_definition(symbol, library));
+}
+
+// A table of symbols, filled on first use. Threads that race each fill one, because a thread that
+// waited for a lock here could be holding the loader's.
+template <class Table, class Fill>
+const Table& found_once(Fill fill) {
+  static std::atomic<const Table*> table = nullptr;
+  if (table.load(std::memory_order_acquire) == nullptr) {
+    auto* filled = new Table{};
+    fill(*filled);
+    table = filled;
+  }
+  return *table.load(std::memory_order_acquire);
+}
+
+bool is_own_code(const void* address);
+std::string own_directory();
+
+struct LoadedModule {
+  std::string path;  // Empty if no module holds the address.
+  std::string build_id;
+  std::uintptr_t load_bias = 0;
+};
+LoadedModule module_at(std::uintptr_t address);
+
+std::uint64_t libraries_loaded();
+
+// Changes when a library is unloaded, after which a code address may mean something else.
+inline std::atomic<std::uint32_t> unload_generation = 0;
+
+}  // namespace vramscope::interpose

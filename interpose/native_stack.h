@@ -1,0 +1,36 @@
+// The calling thread's native stack. A stack that keeps recurring is recognized by checking the
+// words that decided its unwind, which is exact and far cheaper than unwinding it again.
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <array>
+#include <vector>
+
+#include "interpose/definitions.h"
+#include "interpose/unwinder.h"
+
+namespace vramscope::interpose {
+
+class NativeStack {
+ public:
+  trace::StackId capture(Recorder& recorder);
+
+ private:
+  struct Known {
+    std::vector<StackWord> words;
+    trace::StackId id;
+  };
+
+  trace::StackId unwind(Recorder& recorder, const Unwinder& unwinder);
+  void learn(const Unwinder& unwinder, const void* frame, trace::StackId id);
+
+  tsl::robin_map<std::uintptr_t, std::vector<Known>> known_;  // By frame address.
+  std::size_t known_words_ = 0;
+  std::uint32_t generation_ = 0;
+  std::array<std::uint8_t, 4096> sightings_{};
+  std::vector<RawFrame> frames_;
+  StackCache cache_;
+};
+
+}  // namespace vramscope::interpose

@@ -1,0 +1,117 @@
+#include "interpose/python_stack.h"
+
+#include <algorithm>
+
+#include "trace/ring.h"
+
+namespace vramscope::interpose {
+namespace {
+
+constexpr char kOwnedByGenerator = 1;
+constexpr char kFirstInternalOwner = 3;
+constexpr std::uintptr_t kReferenceTagBits = 3;
+constexpr int kCodeUnitBytes = 2;
+
+void append_utf8(std::string& out, std::uint32_t point) {
+  if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
+    out.push_back(static_cast<char>(point));
+    return;
+  }
+  const int following = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  out.push_back(static_cast<char>(0xff80 >> following | point >> 6 * following));
+  for (int i = following - 1; i >= 0; --i) {
+    out.push_back(static_cast<char>(0x80 | (point >> 6 * i & 0x3f)));
+  }
+}
+
+PythonLocation describe(const RawFrame& frame) {
+  const Interpreter& python = *interpreter;
+  const auto* code = reinterpret_cast<const char*>(frame.code);
+  const auto offset = static_cast<int>(frame.position);
+  int line = 0;
+  std::uint32_t operation = frame.position;
+  if (python.location_of != nullptr) {
+    // From 3.11 a call moves to another instruction as it is specialized. Its columns stay.
+    int column = 0;
+    int end_line = 0;
+    int end_column = 0;
+    python.location_of(code, offset, &line, &column, &end_line, &end_column);
+    operation = (column & 0x3ff) | (end_column & 0x3ff) << 10 | ((end_line - line) & 0x3ff) << 20;
+  } else {
+    line = python.line_of(code, offset);
+  }
+  return {python_text(python.layout, field_at(code, python.layout.code_file)),
+          python_text(python.layout, field_at(code, python.layout.code_name)),
+          static_cast<std::uint32_t>(std::max(line, 0)), operation};
+}
+
+// The instruction's byte offset, for the frames of 3.11 and later. False for a frame that Python's
+// own tracebacks leave out because it has not started.
+bool instruction_offset(const PythonLayout& layout, const char* frame, const char* code,
+                        int& offset) {
+  const char* bytecode = code + layout.code_bytecode;
+  if (layout.frame_bytecode_index != 0) {
+    const int copy = field_at<int>(frame, layout.frame_bytecode_index);
+    if (copy != 0) bytecode = field_at(field_at(code, layout.code_bytecode_copies), 8 + 8 * copy);
+  }
+  const std::ptrdiff_t distance = field_at(frame, layout.frame_instruction) - bytecode;
+  offset = static_cast<int>(distance);
+  const auto units = field_at<std::ptrdiff_t>(code, layout.object_type + 8);
+  return distance < units * kCodeUnitBytes &&
+         (offset >= field_at<int>(code, layout.code_first_traceable) * kCodeUnitBytes ||
+          frame[layout.frame_owner] == kOwnedByGenerator);
+}
+
+}  // namespace
+
+std::string python_text(const PythonLayout& layout, const char* string) {
+  const auto length = field_at<std::size_t>(string, layout.object_type + 8);
+  const auto state =
+      field_at<std::uint32_t>(string, layout.object_type + 24) >> layout.string_kind_bit;
+  const std::uint32_t width = state & 7;
+  const bool compact = (state & 8) != 0;
+  const bool ascii = (state & 16) != 0;
+  const char* data = !compact ? field_at(string, layout.compact_size)
+                              : string + (ascii ? layout.ascii_size : layout.compact_size);
+  std::string text;
+  if (data == nullptr || width > 4) return text;
+  for (std::size_t i = 0; i < std::min(length, trace::kMaxTextBytes); ++i) {
+    std::uint32_t point = 0;
+    std::memcpy(&point, data + i * width, width);
+    append_utf8(text, point);
+  }
+  return text;
+}
+
+trace::StackId PythonStack::capture(const Interpreter& python, Definitions& definitions) {
+  // A finalizing interpreter frees the state of threads that are still running.
+  const char* thread = python.is_finalizing() == 0 ? python.this_thread_state() : nullptr;
+  if (thread == nullptr) return 0;
+
+  const PythonLayout layout = python.layout;
+  const char* frame = field_at(thread, layout.thread_frame);
+  if (layout.cframe_frame >= 0 && frame != nullptr) frame = field_at(frame, layout.cframe_frame);
+  if (frame == nullptr) return 0;
+
+  frames_.resize(kMaxDepth);
+  std::size_t depth = 0;
+  for (; frame != nullptr && depth < kMaxDepth; frame = field_at(frame, layout.frame_previous)) {
+    if (layout.minor >= 11 && frame[layout.frame_owner] >= kFirstInternalOwner) continue;
+    const std::uintptr_t address =
+        field_at<std::uintptr_t>(frame, layout.frame_code) & ~kReferenceTagBits;
+    const auto* code = reinterpret_cast<const char*>(address);
+    if (code == nullptr || field_at(code, layout.object_type) != python.code_type) continue;
+    int offset = 0;
+    if (layout.minor < 11) {
+      offset = field_at<int>(frame, layout.frame_instruction);
+      if (layout.minor == 10) offset *= kCodeUnitBytes;
+    } else if (!instruction_offset(layout, frame, code, offset)) {
+      continue;
+    }
+    frames_[depth++] = {address, static_cast<std::uint32_t>(offset),
+                        generation_of(code).load(std::memory_order_relaxed)};
+  }
+  return cache_.intern(definitions, {frames_.data(), depth}, describe);
+}
+
+}  // namespace vramscope::interpose

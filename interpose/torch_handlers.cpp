@@ -1,0 +1,103 @@
+// Handlers for PyTorch. The allocator's reports arrive under its lock for that device.
+#include "interpose/driver.h"
+#include "interpose/hooks.h"
+#include "interpose/loader.h"
+#include "interpose/stacks.h"
+
+namespace vramscope::interpose {
+namespace {
+
+constexpr std::int8_t kCudaDevice = 1;
+
+struct TorchStream {  // c10::cuda::CUDAStream
+  TorchDevice device;
+  std::int64_t id;
+};
+
+struct TorchQueries {
+  TorchStream (*current_stream)(std::int8_t device);
+  bool (*autograd_enabled)();
+
+  u64 stream(TorchDevice device) const {
+    return current_stream != nullptr ? current_stream(device.index).id : 0;
+  }
+  u64 autograd_on() const { return autograd_enabled != nullptr && autograd_enabled() ? 1 : 0; }
+};
+
+const TorchQueries& torch() {
+  return found_once<TorchQueries>([](TorchQueries& found) {
+    find_into(found.current_stream, "_ZN3c104cuda20getCurrentCUDAStreamEa", "libc10_cuda");
+    find_into(found.autograd_enabled, "_ZN3c108GradMode10is_enabledEv", "libc10.so");
+  });
+}
+
+bool is_gpu(TorchDevice device) { return device.type == kCudaDevice && device.index >= 0; }
+
+trace::DeviceId id_of(TorchDevice device) { return static_cast<std::uint8_t>(device.index) + 1U; }
+
+void record_totals(Recorder& recorder, trace::DeviceId device, std::int64_t change, u64 in_use,
+                   u64 held) {
+  Recorder::DeviceState& state = recorder.device(device);
+  const u64 before = in_use - change;
+  if (before != state.pool_in_use || held != state.pool_held) {
+    recorder.emit(trace::PoolTotals{device, before, held});
+  }
+  state.pool_in_use = in_use;
+  state.pool_held = held;
+}
+
+}  // namespace
+
+void on_tensor(void (*real)(void*, std::int64_t, size_t, size_t, TorchDevice), void* block,
+               std::int64_t bytes, size_t in_use, size_t held, TorchDevice device) {
+  if (is_gpu(device) && bytes != 0) {
+    // A forked loader worker may drop a tensor that it inherited, which is no reason to trace it.
+    record(bytes > 0 ? Start::kIfNeeded : Start::kNever, [&](Recorder& recorder) {
+      const auto address = reinterpret_cast<u64>(block);
+      record_totals(recorder, id_of(device), bytes, in_use, held);
+      if (bytes < 0) {
+        recorder.emit(trace::TensorFree{address});
+        return;
+      }
+      const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
+      const TorchQueries& queries = torch();
+      recorder.emit(trace::TensorAlloc{address, static_cast<u64>(bytes), id_of(device),
+                                       stacks.python, stacks.native, queries.stream(device),
+                                       queries.autograd_on()});
+    });
+  }
+  real(block, bytes, in_use, held, device);
+}
+
+void on_tensor_failed(void (*real)(std::int64_t, size_t, size_t, TorchDevice), std::int64_t bytes,
+                      size_t in_use, size_t held, TorchDevice device) {
+  if (is_gpu(device)) {
+    record(Start::kIfNeeded, [&](Recorder& recorder) {
+      record_totals(recorder, id_of(device), 0, in_use, held);
+      // The allocator has made the device current, and has just asked this itself.
+      record_free_memory(recorder, current_device(recorder));
+      const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
+      recorder.emit(trace::TensorFailed{static_cast<u64>(bytes), id_of(device), stacks.python,
+                                        stacks.native, torch().autograd_on()});
+    });
+  }
+  real(bytes, in_use, held, device);
+}
+
+void* on_backward(void* (*real)(void*, void*, void*, void*, bool, bool, bool, void*), void* result,
+                  void* engine, void* roots, void* inputs, bool keep_graph, bool create_graph,
+                  bool accumulate, void* outputs) {
+  const u64 accumulates = accumulate ? 1 : 0;
+  record(Start::kNever, [&](Recorder& recorder) {
+    const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
+    recorder.emit(
+        trace::BackwardBegin{stacks.python, stacks.native, accumulates, create_graph ? 1U : 0U});
+  });
+  void* returned =
+      real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
+  record(Start::kNever,
+         [&](Recorder& recorder) { recorder.emit(trace::BackwardEnd{accumulates}); });
+  return returned;
+}
+
+}  // namespace vramscope::interpose

@@ -1,0 +1,176 @@
+#include "interpose/writer.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <new>
+
+#include "interpose/uncancellable.h"
+#include "trace/chunk.h"
+
+namespace vramscope::interpose {
+namespace {
+
+using trace::u64;
+
+constexpr auto kLongestWait = std::chrono::seconds(2);
+constexpr time_t kSecondsBetweenChunks = 5;
+
+// Polls `ready`, giving up when the writer has evidently stalled.
+template <class Ready>
+bool wait_briefly(Ready ready) {
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+  while (!ready()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    const timespec pause{0, 100'000};
+    syscall(SYS_nanosleep, &pause, nullptr);  // The libc function is a cancellation point.
+  }
+  return true;
+}
+
+}  // namespace
+
+void tell_user(const char* what, const char* detail) noexcept {
+  const Uncancellable uncancellable;
+  pollfd error_output{STDERR_FILENO, POLLOUT, 0};
+  if (poll(&error_output, 1, 0) != 1 || error_output.revents != POLLOUT) return;
+  std::array<char, 1024> line{};
+  const int size = std::snprintf(line.data(), line.size(), "vramscope: %s: %s\n", what, detail);
+  [[maybe_unused]] const ssize_t written =
+      ::write(STDERR_FILENO, line.data(), std::min<std::size_t>(size, line.size() - 1));
+}
+
+int Writer::open(const std::string& stem, u64 created_us, u64 words) {
+  stream_path_ = stem + std::string(trace::kStreamSuffix);
+  ring_path_ = stem + std::string(trace::kRingSuffix);
+  chunk_words_ = words / 4;
+  sem_init(&wake_, 0, 0);
+  // A stream without a ring stays: it tells the report that this process could not be traced.
+  int error = trace::create_stream_file(stream_path_, created_us);
+  if (error == 0) error = map_ring(words);
+  if (error == 0) error = start_thread();
+  if (error != 0) unlink(ring_path_.c_str());
+  return error;
+}
+
+int Writer::map_ring(u64 words) {
+  const std::size_t bytes = trace::Ring::bytes_for(words);
+  if (!trace::file_size_allowed(bytes)) return EFBIG;
+  const int fd = ::open(ring_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (fd < 0) return errno;
+  flock(fd, LOCK_EX | LOCK_NB);  // The mapping keeps the lock, which marks the ring as in use.
+  // Without its blocks reserved, a full disk would turn a write to the mapping into SIGBUS.
+  int error = posix_fallocate(fd, 0, static_cast<off_t>(bytes));
+  if (error == 0) {
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+      error = errno;
+    } else {
+      madvise(memory, bytes, MADV_DONTFORK);
+      ring_ = trace::Ring(new (memory) trace::RingHeader{.words = words});
+    }
+  }
+  close(fd);
+  return error;
+}
+
+int Writer::start_thread() {
+  // The thread inherits a full mask, so it never takes one of the program's signals.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  pthread_t thread{};
+  const int error = pthread_create(
+      &thread, nullptr,
+      [](void* self) -> void* {
+        pthread_setname_np(pthread_self(), "vramscope");
+        static_cast<Writer*>(self)->drain_until_stopped();
+        return nullptr;
+      },
+      this);
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (error == 0) pthread_detach(thread);
+  return error;
+}
+
+void Writer::drain_until_stopped() {
+  while (!stopped() && !ending_) {
+    timespec deadline{};
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += kSecondsBetweenChunks;
+    sem_timedwait(&wake_, &deadline);
+    while (sem_trywait(&wake_) == 0) {
+    }
+    if (ring_.header().head != ring_.header().tail) drain();
+  }
+}
+
+bool Writer::drain() noexcept {
+  using Mode = trace::RingEncoder::Mode;
+  const Uncancellable uncancellable;
+  if (stopped() || !wait_briefly([this] { return draining_.try_lock(); })) return false;
+  const std::lock_guard lock(draining_, std::adopt_lock);
+  trace::RingHeader& header = ring_.header();
+  try {
+    const u64 head = header.head;
+    do {
+      const u64 tail = header.tail;
+      const u64 limit = std::min(head, tail + 2 * chunk_words_);
+      const Mode mode = ending_ && limit == head ? Mode::kEnding : Mode::kRunning;
+      const auto [chunks, end] = encoder_.encode(ring_, tail, limit, mode);
+      if (end == tail && mode == Mode::kRunning) return false;  // A record is still being written.
+      if (const int error = trace::append_to_file(stream_path_, chunks)) {
+        stop(std::strerror(error));
+        return false;
+      }
+      header.tail.store(end, std::memory_order_release);
+      if (end < limit) return false;
+    } while (header.tail < head);
+  } catch (const std::exception& error) {
+    stop(error.what());
+    return false;
+  }
+  return true;
+}
+
+bool Writer::wait_for_room(u64 words, u64& position) {
+  const u64 tail = ring_.header().tail;
+  bool reserved = false;
+  if (tail != stuck_at_) {
+    wait_briefly([&] {
+      sem_post(&wake_);
+      reserved = ring_.reserve(words, position);
+      return reserved || stopped();
+    });
+  }
+  if (!reserved) {
+    stuck_at_ = tail;  // Nobody waits again until the writer has moved.
+    ++ring_.header().lost;
+  }
+  return reserved;
+}
+
+void Writer::finish() {
+  ending_ = true;
+  if (drain()) unlink(ring_path_.c_str());
+}
+
+void Writer::stop(const char* reason) noexcept {
+  if (ring_.header().stopped.exchange(1) == 0) {
+    tell_user("tracing stopped, and the program goes on", reason);
+  }
+}
+
+}  // namespace vramscope::interpose

@@ -1,0 +1,108 @@
+// Ways in which programs end, fork and use descriptors that have broken other tracers.
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <thread>
+#include <vector>
+
+#include "tests/programs/driver_api.h"
+
+namespace {
+
+void churn(int count) {
+  for (int i = 0; i < count; ++i) OK(cuMemFree(allocate(4096)));
+}
+
+// Each of these makes 1,000 allocations first.
+void killed() {
+  churn(1000);
+  raise(SIGKILL);
+}
+
+void aborts() {
+  churn(1000);
+  std::abort();
+}
+
+void exits_at_once() {
+  churn(1000);
+  _exit(3);
+}
+
+void execs() {
+  churn(1000);
+  execlp("true", "true", nullptr);
+}
+
+void kills_the_group() {
+  churn(1000);
+  kill(0, SIGKILL);
+}
+
+void allocates_during_exit() {
+  static const struct Late {
+    ~Late() { churn(400); }
+  } late;
+  std::thread([context = use_gpu()] {
+    OK(cuCtxSetCurrent(context));
+    thread_local const Late at_thread_exit;
+    churn(200);
+  }).join();
+}
+
+void reuses_descriptors() {
+  churn(1);
+  closefrom(3);
+  std::vector<int> files(16);
+  for (int& file : files) file = open(case_arguments[0], O_RDWR | O_CREAT | O_APPEND, 0600);
+  std::thread([context = use_gpu()] {
+    OK(cuCtxSetCurrent(context));
+    churn(99'999);
+  }).join();
+  for (const int file : files) EXPECT(lseek(file, 0, SEEK_END) == 0);
+}
+
+void threads_and_forks() {
+  std::vector<std::jthread> threads(8);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([context = use_gpu()] {
+      OK(cuCtxSetCurrent(context));
+      churn(25'000);
+    });
+  }
+  for (int i = 0; i < 20; ++i) {
+    const pid_t child = fork();
+    CUdeviceptr address = 0;
+    if (child == 0) std::exit(cuMemAlloc(&address, 1) == CUDA_ERROR_NOT_INITIALIZED ? 0 : 1);
+    int status = 1;
+    waitpid(child, &status, 0);
+    OK(status);
+  }
+}
+
+void loses_its_directory() {
+  churn(10);
+  std::filesystem::remove_all(std::getenv("VRAMSCOPE_OUTPUT"));
+  churn(400'000);
+  std::puts("finished");
+}
+
+void waits() {
+  churn(1000);
+  std::puts("ready");
+  std::fflush(stdout);
+  std::getchar();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  use_gpu();
+  return run_case(argc, argv,
+                  {CASE(killed), CASE(aborts), CASE(exits_at_once), CASE(execs),
+                   CASE(kills_the_group), CASE(allocates_during_exit), CASE(reuses_descriptors),
+                   CASE(threads_and_forks), CASE(loses_its_directory), CASE(waits)});
+}

@@ -1,0 +1,1 @@
+extern "C" const char* Py_GetVersion() { return "3.99.0 (main)"; }

@@ -1,0 +1,22 @@
+// Random workloads whose truth is known, and how often the analyzer finds it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "trace/events.h"
+
+namespace vramscope::test {
+
+struct Score {
+  std::map<std::string, std::map<std::string, int>> verdicts;  // By truth, then by verdict.
+  int workloads = 0, right_verdicts = 0, false_leaks = 0;
+  int right_steps = 0;                                    // Within 2%.
+  int leaks_found = 0, right_sites = 0, right_rates = 0;  // Rates within 5%.
+  std::vector<std::string> misses;
+};
+
+Score score_workloads(trace::u64 first_seed, int count);
+
+}  // namespace vramscope::test

@@ -1,0 +1,258 @@
+// Every event of the trace format, defined once for the writer and the reader.
+//
+// An event is a kind and a row of 64-bit fields. The format is released, so a kind's number and
+// the order of its fields never change: add a kind, or add a field at the end. Readers skip what
+// they do not know and read a missing field as 0, which therefore always means "none" or "unknown".
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace vramscope::trace {
+
+using u64 = std::uint64_t;
+using TextId = u64;
+using StackId = u64;   // The id of a stack's innermost frame.
+using DeviceId = u64;  // The device's ordinal plus one.
+
+enum class Memory : u64 { kDevice, kManaged, kPinned };
+
+// Kinds below this are facts, which hold for the whole process. The others form its timeline.
+inline constexpr std::uint8_t kFirstTimelineKind = 64;
+
+// Facts. Texts, modules and frames are numbered from 1 in the order of their definition.
+
+struct Text {  // The only kind that carries bytes.
+  static constexpr std::uint8_t kKind = 1;
+  TextId id;
+};
+
+struct Process {
+  static constexpr std::uint8_t kKind = 2;
+  u64 pid, parent_pid;
+  u64 started_us;  // Unix time. Event times count from here.
+  TextId host, boot_id, directory, program;
+  u64 rank_plus_one;
+};
+
+struct Module {
+  static constexpr std::uint8_t kKind = 3;
+  u64 id;
+  TextId path, build_id;
+  u64 load_bias;
+};
+
+struct PythonFrame {
+  static constexpr std::uint8_t kKind = 4;
+  StackId id, caller;
+  TextId file, function;
+  u64 line;
+  u64 operation;  // Tells apart the calls on one line.
+};
+
+struct NativeFrame {  // Shares its numbering with PythonFrame.
+  static constexpr std::uint8_t kKind = 5;
+  StackId id, caller;
+  u64 module;
+  u64 address;  // Inside the call instruction, as the module's file numbers it.
+};
+
+struct Driver {
+  static constexpr std::uint8_t kKind = 6;
+  u64 version;
+};
+
+inline constexpr const char* kSimulatedDeviceName = "vramscope simulated GPU";
+
+struct Device {
+  static constexpr std::uint8_t kKind = 7;
+  DeviceId device;
+  TextId name, uuid;
+  u64 total_bytes;
+};
+
+struct Interpreter {
+  static constexpr std::uint8_t kKind = 8;
+  TextId version;
+};
+
+struct Notice {  // Something that the tracer could not do.
+  static constexpr std::uint8_t kKind = 9;
+  TextId message;
+};
+
+struct Ended {
+  static constexpr std::uint8_t kKind = 10;
+  u64 exit_code, signal;
+};
+
+struct Exception {  // Python's uncaught exception. Its message may hold data, so it is left out.
+  static constexpr std::uint8_t kKind = 11;
+  TextId type;
+  StackId python;
+};
+
+// Facts that `vramscope run` adds, so that a trace can be read away from its binaries and sources.
+
+struct Symbol {  // One for each inlined function at the address, outermost first.
+  static constexpr std::uint8_t kKind = 32;
+  u64 module, address;
+  TextId function, file;
+  u64 line;
+};
+
+struct SourceLine {
+  static constexpr std::uint8_t kKind = 33;
+  TextId file;
+  u64 line;
+  TextId text;
+};
+
+struct Package {
+  static constexpr std::uint8_t kKind = 34;
+  TextId name, version;
+};
+
+struct Command {
+  static constexpr std::uint8_t kKind = 35;
+  TextId program;
+  u64 pid, simulated;
+};
+
+struct Annotated {  // The facts above have been added.
+  static constexpr std::uint8_t kKind = 36;
+  u64 at_us;
+};
+
+// The timeline: what the process holds from the driver.
+
+struct Alloc {
+  static constexpr std::uint8_t kKind = 64;
+  u64 address, bytes;
+  DeviceId device;
+  Memory memory;
+  StackId python, native;
+  u64 context;  // 0 where the memory outlives its context.
+};
+
+struct Free {  // Recorded before the call, since another thread may get the address at once.
+  static constexpr std::uint8_t kKind = 65;
+  u64 address;
+};
+
+struct FreeFailed {  // Takes back this thread's last Free.
+  static constexpr std::uint8_t kKind = 66;
+  u64 address, error;
+  StackId python, native;
+};
+
+struct AllocFailed {
+  static constexpr std::uint8_t kKind = 67;
+  u64 bytes;
+  DeviceId device;
+  Memory memory;
+  StackId python, native;
+  u64 error;
+};
+
+struct DeviceMemory {
+  static constexpr std::uint8_t kKind = 68;
+  DeviceId device;
+  u64 free_bytes, total_bytes;
+};
+
+struct ContextDestroyed {
+  static constexpr std::uint8_t kKind = 69;
+  u64 context;
+};
+
+struct HostRead {  // A copy from the device to the host.
+  static constexpr std::uint8_t kKind = 70;
+  u64 bytes;
+  StackId python, native;
+};
+
+struct ContextCreated {  // The first use of a device's primary context.
+  static constexpr std::uint8_t kKind = 71;
+  DeviceId device;
+  StackId python, native;
+};
+
+// The timeline: blocks inside PyTorch's pool.
+
+struct TensorAlloc {
+  static constexpr std::uint8_t kKind = 96;
+  u64 address, bytes;
+  DeviceId device;
+  StackId python, native;
+  u64 stream;
+  u64 autograd_on;
+};
+
+struct TensorFree {
+  static constexpr std::uint8_t kKind = 97;
+  u64 address;
+};
+
+struct TensorFailed {
+  static constexpr std::uint8_t kKind = 98;
+  u64 bytes;
+  DeviceId device;
+  StackId python, native;
+  u64 autograd_on;
+};
+
+// The allocator's own totals, just before its next tensor event. Recorded only where they differ
+// from what the earlier events imply.
+struct PoolTotals {
+  static constexpr std::uint8_t kKind = 99;
+  DeviceId device;
+  u64 in_use, held;
+};
+
+// The timeline: the shape of the program.
+
+struct BackwardBegin {
+  static constexpr std::uint8_t kKind = 128;
+  StackId python, native;
+  u64 accumulates;  // backward(), as against autograd.grad().
+  u64 creates_graph;
+};
+
+struct BackwardEnd {  // Missing where the pass raised an exception.
+  static constexpr std::uint8_t kKind = 129;
+  u64 accumulates;
+};
+
+enum class Boundary : u64 { kStep = 1, kEpoch = 2 };
+
+struct Mark {
+  static constexpr std::uint8_t kKind = 130;
+  Boundary boundary;
+  u64 from_nvtx;
+};
+
+// Where and when an event happened.
+struct Moment {
+  u64 thread = 0;
+  u64 time_us = 0;
+};
+
+template <class Event>
+using Fields = std::array<u64, sizeof(Event) / sizeof(u64)>;
+
+template <class Event>
+Fields<Event> fields_of(const Event& event) {
+  return std::bit_cast<Fields<Event>>(event);
+}
+
+#define VRAMSCOPE_EVENTS(X)                                                                       \
+  X(Text)                                                                                         \
+  X(Process) X(Module) X(PythonFrame) X(NativeFrame) X(Driver) X(Device) X(Interpreter) X(Notice) \
+      X(Ended) X(Exception) X(Symbol) X(SourceLine) X(Package) X(Command) X(Alloc) X(Free)        \
+          X(FreeFailed) X(AllocFailed) X(DeviceMemory) X(ContextDestroyed) X(HostRead)            \
+              X(TensorAlloc) X(TensorFree) X(TensorFailed) X(PoolTotals) X(BackwardBegin)         \
+                  X(BackwardEnd) X(Mark) X(ContextCreated) X(Annotated)
+
+}  // namespace vramscope::trace

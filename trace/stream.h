@@ -1,0 +1,71 @@
+// One process's stream, read from its file and from whatever its ring still holds.
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "trace/chunk.h"
+#include "trace/columns.h"
+
+namespace vramscope::trace {
+
+// A problem that the user can act on. Its text is the whole message.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class MappedFile;
+
+// Throws Error for a file that cannot be read, or is not a stream that this release knows.
+FileHeader read_file_header(const std::filesystem::path& path);
+
+class Stream {
+ public:
+  // Reads up to the first damage. The process may still be writing.
+  explicit Stream(std::filesystem::path path);
+  Stream(Stream&&) noexcept;
+  ~Stream();
+
+  template <class Visitor>
+  void visit(ChunkType type, Visitor& visitor) const {
+    std::string batch;
+    for (const Chunk& chunk : chunks_) {
+      if (chunk.header.type != type) continue;
+      if (!decompress(chunk, batch)) throw Error(path_.string() + " holds an undecodable chunk");
+      BatchReader(batch).visit(visitor);
+      if constexpr (requires { visitor.done(); }) {
+        if (visitor.done()) return;
+      }
+    }
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+  bool complete() const { return whole_ && lost_ == 0; }
+  u64 lost_events() const { return lost_; }
+
+  // Adds a batch of facts for this reader. They reach the file only through seal().
+  void add_facts(std::string_view batch);
+
+  // Writes the recovered ring and the added facts into the file, and removes the ring. Does nothing
+  // to a damaged file, or while a process still has the ring.
+  void seal();
+
+ private:
+  void index(std::string_view& bytes);
+  void add_unwritten(std::string chunks);
+
+  std::filesystem::path path_;
+  std::unique_ptr<MappedFile> file_;
+  std::deque<std::string> unwritten_;
+  std::vector<Chunk> chunks_;
+  std::size_t good_bytes_ = 0;
+  u64 position_ = 0;
+  u64 lost_ = 0;
+  bool whole_ = false;
+  bool damaged_ = false;
+};
+
+}  // namespace vramscope::trace
