@@ -26,6 +26,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # GCC bug 105329: it fires on "literal" + std::string.
 endif()
+# Packing fields that were just stored one by one stalls the processor, in every per-event path.
+add_compile_options(-fno-tree-slp-vectorize)
 include_directories(${PROJECT_SOURCE_DIR})
 
 include(cmake/Dependencies.cmake)

@@ -35,12 +35,9 @@ void record_allocation(Recorder& recorder, Status status, Address address, size_
   }
   recorder.emit(trace::Alloc{address, bytes, device, memory, stacks.python, stacks.native,
                              lifetime == Lifetime::kContext ? current_context() : 0});
-  // Once, to learn what the context and other processes take. An asynchronous allocation may be
-  // part of a stream capture, where no query is known to be safe.
-  std::atomic<bool>& measured = recorder.device(device).measured;
-  if (lifetime == Lifetime::kContext && !measured && !measured.exchange(true)) {
-    record_free_memory(recorder, device);
-  }
+  // An asynchronous allocation may be part of a stream capture, where no query is known to be safe.
+  if (lifetime == Lifetime::kContext && memory != Memory::kPinned)
+    measure_device_once(recorder, device);
 }
 
 // `call` may change `bytes`, to a size that the driver chose.
@@ -179,7 +176,8 @@ Status on_primary_retain(Real<CUcontext*, CUdevice> real, CUcontext* context, CU
   if (status == CUDA_SUCCESS && primary_context(device).exchange(*context) == nullptr) {
     record(Start::kNever, [&](Recorder& recorder) {
       const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
-      recorder.emit(trace::ContextCreated{device + 1UL, stacks.python, stacks.native});
+      recorder.emit(
+          trace::ContextCreated{described_device(recorder, device), stacks.python, stacks.native});
     });
   }
   return status;

@@ -4,14 +4,18 @@
 
 #include "interpose/loader.h"
 #include "interpose/recorder.h"
+#include "trace/hash.h"
 
 namespace vramscope::interpose {
 namespace {
 
 // A program that generates code for ever must not grow the tracer. A full table starts again, and
 // the analyzer merges what is then defined twice.
-constexpr std::size_t kMaxFrames = 250'000;
-constexpr std::size_t kMaxTexts = 50'000;
+constexpr std::size_t kMaxFrameBytes = 15 << 20;
+constexpr std::size_t kMaxPlaces = 60'000;
+constexpr std::size_t kMaxTexts = 20'000;
+
+constexpr std::uint32_t kNative = ~0U;
 
 // Returns the key's id, calling `define` for a new key. An id of 0 is a dropped definition.
 template <class Map, class Define>
@@ -26,10 +30,12 @@ std::uint32_t remember(Map& map, std::size_t limit, const typename Map::key_type
 
 }  // namespace
 
-std::size_t Definitions::Hash::operator()(const Key& key) const {
-  const u64 rest = u64{key.caller} << 32 ^ key.frame.position ^ u64 { key.frame.generation } << 16;
-  const u64 mixed = (key.frame.code * 0x9e37'79b9'7f4a'7c15 ^ rest) * 0xbf58'476d'1ce4'e5b9;
-  return mixed ^ mixed >> 32;
+std::size_t Definitions::Hash::operator()(const RawFrame& frame) const {
+  return trace::mix(trace::mix(frame.code) ^ (u64{frame.generation} << 32 | frame.position));
+}
+
+std::size_t Definitions::Hash::operator()(const Place& place) const {
+  return (*this)(RawFrame{place.position, place.file, place.function});
 }
 
 trace::TextId Definitions::text(std::string_view value) {
@@ -39,22 +45,30 @@ trace::TextId Definitions::text(std::string_view value) {
 
 trace::StackId Definitions::python_frame(trace::StackId caller, const PythonLocation& location) {
   const std::lock_guard lock(mutex_);
-  return define_python(static_cast<std::uint32_t>(caller), location);
+  return define_frame(static_cast<std::uint32_t>(caller), python_place(location));
 }
 
 bool Definitions::intern(std::span<const RawFrame> frames, DescribePython describe,
                          std::vector<std::uint32_t>& ids) {
   const std::lock_guard lock(mutex_);
+  forget_if_full();
   for (const RawFrame& frame : frames.subspan(ids.size())) {
-    const std::uint32_t caller = ids.empty() ? 0 : ids.back();
-    const std::uint32_t id = remember(by_raw_frame_, kMaxFrames, {frame, caller}, [&] {
-      return describe != nullptr ? define_python(caller, describe(frame))
-                                 : define_native(caller, frame.code);
+    const std::uint32_t place = remember(place_of_, kMaxPlaces, frame, [&] {
+      return describe != nullptr ? python_place(describe(frame)) : native_place(frame.code);
     });
+    const std::uint32_t id = define_frame(ids.empty() ? 0 : ids.back(), place);
     if (id == 0) return false;
     ids.push_back(id);
   }
   return true;
+}
+
+void Definitions::forget_if_full() {
+  if (places_.size() < kMaxPlaces && frames_.bytes() < kMaxFrameBytes) return;
+  places_.resize(1);
+  place_ids_.clear();
+  place_of_.clear();
+  frames_.forget(frame_count_ + 1);
 }
 
 std::uint32_t Definitions::define_text(std::string_view value) {
@@ -65,28 +79,41 @@ std::uint32_t Definitions::define_text(std::string_view value) {
   });
 }
 
-std::uint32_t Definitions::define_python(std::uint32_t caller, const PythonLocation& location) {
-  const std::uint32_t file = define_text(location.file);
-  const std::uint32_t function = define_text(location.function);
-  return remember(by_location_, kMaxFrames,
-                  {{u64{location.operation} << 32 | file, location.line, function}, caller}, [&] {
-                    const trace::PythonFrame frame{
-                        frame_count_ + 1U, caller,        file,
-                        function,          location.line, location.operation};
-                    return recorder_.emit(frame) ? ++frame_count_ : 0;
-                  });
+std::uint32_t Definitions::place_id(const Place& place) {
+  const auto [entry, added] = place_ids_.try_emplace(place, places_.size());
+  if (added) places_.push_back(place);
+  return entry->second;
 }
 
-std::uint32_t Definitions::define_native(std::uint32_t caller, std::uintptr_t return_address) {
+std::uint32_t Definitions::python_place(const PythonLocation& location) {
+  return place_id({u64{location.operation} << 32 | location.line, define_text(location.file),
+                   define_text(location.function)});
+}
+
+std::uint32_t Definitions::native_place(std::uintptr_t return_address) {
   const std::uintptr_t call = return_address - 1;  // The return address may be on the next line.
   const LoadedModule loaded = module_at(call);
-  const std::uint32_t module = remember(modules_, kMaxTexts, loaded.path + loaded.build_id, [&] {
-    const trace::Module event{module_count_ + 1U, define_text(loaded.path),
+  const std::uint32_t module = remember(modules_, kMaxTexts, loaded.name + loaded.build_id, [&] {
+    const trace::Module event{module_count_ + 1U, define_text(loaded.path()),
                               define_text(loaded.build_id), loaded.load_bias};
     return recorder_.emit(event) ? ++module_count_ : 0;
   });
-  const trace::NativeFrame frame{frame_count_ + 1U, caller, module, call - loaded.load_bias};
-  return recorder_.emit(frame) ? ++frame_count_ : 0;
+  return place_id({call - loaded.load_bias, module, kNative});
+}
+
+std::uint32_t Definitions::define_frame(std::uint32_t caller, std::uint32_t place) {
+  std::uint32_t& known = frames_.slot(caller, place);
+  if (known == 0) {
+    const Place& at = places_[place];
+    const u64 id = frame_count_ + 1U;
+    const bool written =
+        at.function == kNative
+            ? recorder_.emit(trace::NativeFrame{id, caller, at.file, at.position})
+            : recorder_.emit(trace::PythonFrame{id, caller, at.file, at.function,
+                                                at.position & 0xffff'ffff, at.position >> 32});
+    if (written) known = ++frame_count_;
+  }
+  return known;
 }
 
 trace::StackId StackCache::intern(Definitions& definitions, std::span<const RawFrame> frames,

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "trace/callees.h"
 #include "trace/events.h"
 
 namespace vramscope::interpose {
@@ -47,23 +48,30 @@ class Definitions {
               std::vector<std::uint32_t>& ids);
 
  private:
-  struct Key {
-    RawFrame frame;
-    std::uint32_t caller;
-    bool operator==(const Key&) const = default;
+  // A point in the code: file, function, line and operation, or a module and an address in it.
+  struct Place {
+    std::uint64_t position;
+    std::uint32_t file, function;  // For native code, its module and kNative.
+    bool operator==(const Place&) const = default;
   };
   struct Hash {
-    std::size_t operator()(const Key& key) const;
+    std::size_t operator()(const RawFrame& frame) const;
+    std::size_t operator()(const Place& place) const;
   };
-  using Table = tsl::robin_map<Key, std::uint32_t, Hash>;
 
   std::uint32_t define_text(std::string_view value);
-  std::uint32_t define_python(std::uint32_t caller, const PythonLocation& location);
-  std::uint32_t define_native(std::uint32_t caller, std::uintptr_t return_address);
+  std::uint32_t place_id(const Place& place);
+  std::uint32_t python_place(const PythonLocation& location);
+  std::uint32_t native_place(std::uintptr_t return_address);
+  std::uint32_t define_frame(std::uint32_t caller, std::uint32_t place);
+  void forget_if_full();
 
   Recorder& recorder_;
   std::mutex mutex_;
-  Table by_raw_frame_, by_location_;
+  std::vector<Place> places_{1};
+  tsl::robin_map<Place, std::uint32_t, Hash> place_ids_;
+  tsl::robin_map<RawFrame, std::uint32_t, Hash> place_of_;
+  trace::Callees frames_;
   std::unordered_map<std::string, std::uint32_t> texts_, modules_;
   std::uint32_t text_count_ = 0, module_count_ = 0, frame_count_ = 0;
 };

@@ -62,7 +62,11 @@ void note_cuda_use(Recorder& recorder) {
 
 trace::DeviceId current_device(Recorder& recorder) {
   CUdevice device = 0;
-  if (!ask(&Queries::device, &device) || static_cast<size_t>(device) >= kMaxDevices) return 0;
+  return ask(&Queries::device, &device) ? described_device(recorder, device) : 0;
+}
+
+trace::DeviceId described_device(Recorder& recorder, int device) {
+  if (static_cast<size_t>(device) >= kMaxDevices) return 0;
   const trace::DeviceId id = device + 1;
   std::atomic<bool>& described = recorder.device(id).described;
   if (!described && !described.exchange(true)) describe(recorder, device, id);
@@ -79,6 +83,13 @@ void record_free_memory(Recorder& recorder, trace::DeviceId device) {
   size_t free = 0;
   size_t total = 0;
   if (ask(&Queries::memory, &free, &total)) recorder.emit(trace::DeviceMemory{device, free, total});
+}
+
+void measure_device_once(Recorder& recorder, trace::DeviceId device) {
+  std::atomic<bool>& measured = recorder.device(device).measured;
+  if (!measured && current_device(recorder) == device && !measured.exchange(true)) {
+    record_free_memory(recorder, device);
+  }
 }
 
 bool primary_context_ended(int ordinal) {

@@ -8,11 +8,15 @@ namespace vramscope::interpose {
 
 void note_cuda_use(Recorder& recorder);
 
-// The calling thread's device. It is described in the trace the first time.
+// A device is described in the trace the first time that it comes up.
+trace::DeviceId described_device(Recorder& recorder, int device);
 trace::DeviceId current_device(Recorder& recorder);
 u64 current_context();
 
 void record_free_memory(Recorder& recorder, trace::DeviceId device);
+
+// To learn what the context and other processes take, if `device` is current.
+void measure_device_once(Recorder& recorder, trace::DeviceId device);
 
 bool primary_context_ended(int ordinal);
 

@@ -31,7 +31,7 @@ Dlsym libc_dlsym() {
 }
 
 void* foreign_symbol(void* handle, const char* symbol) {
-  void* found = handle != nullptr ? libc_dlsym()(handle, symbol) : nullptr;
+  void* found = libc_dlsym()(handle, symbol);
   return is_own_code(found) ? nullptr : found;
 }
 
@@ -80,12 +80,12 @@ std::string build_id_of(const dl_phdr_info& info) {
   return {};
 }
 
-std::string real_path(const char* path) {
-  std::array<char, PATH_MAX> resolved{};
-  return realpath(path, resolved.data()) != nullptr ? resolved.data() : path;
-}
-
 }  // namespace
+
+std::string LoadedModule::path() const {
+  std::array<char, PATH_MAX> resolved{};
+  return realpath(name.c_str(), resolved.data()) != nullptr ? resolved.data() : name;
+}
 
 Dlsym next_dlsym() {
   static std::atomic<Dlsym> cached = nullptr;
@@ -94,7 +94,7 @@ Dlsym next_dlsym() {
 }
 
 void* find_definition(const char* symbol, std::string_view library, const void* caller) noexcept {
-  void* found = foreign_symbol(RTLD_NEXT, symbol);
+  void* found = foreign_symbol(caller != nullptr ? RTLD_NEXT : RTLD_DEFAULT, symbol);
   if (found == nullptr || library == "libcudart") {
     if (void* module = open_module_at(caller)) {
       void* linked = foreign_symbol(module, symbol);
@@ -118,7 +118,7 @@ void* find_definition(const char* symbol, std::string_view library, const void* 
 bool is_own_code(const void* address) { return address >= __ehdr_start && address < __etext; }
 
 std::string own_directory() {
-  const std::string path = module_at(reinterpret_cast<std::uintptr_t>(__ehdr_start)).path;
+  const std::string path = module_at(reinterpret_cast<std::uintptr_t>(__ehdr_start)).path();
   return path.substr(0, path.rfind('/'));
 }
 
@@ -135,8 +135,8 @@ LoadedModule module_at(std::uintptr_t address) {
     return false;
   });
   if (holder.dlpi_name == nullptr) return {};
-  return {real_path(*holder.dlpi_name != '\0' ? holder.dlpi_name : "/proc/self/exe"),
-          build_id_of(holder), holder.dlpi_addr};
+  return {*holder.dlpi_name != '\0' ? holder.dlpi_name : "/proc/self/exe", build_id_of(holder),
+          holder.dlpi_addr};
 }
 
 std::uint64_t libraries_loaded() {

@@ -13,8 +13,9 @@ using Dlsym = void* (*)(void*, const char*);
 // The dlsym that the program would call without this library.
 Dlsym next_dlsym();
 
-// Finds a symbol outside this library: in the global scope, else among the caller's dependencies,
-// else in a loaded library whose file name starts with `library`. Keeps that library loaded.
+// Finds a symbol outside this library: in the global scope, else in a loaded library whose file
+// name starts with `library`. Keeps that library loaded. With a `caller`, it finds what that code
+// would have been linked to: a definition after this library's, or among its own dependencies.
 void* find_definition(const char* symbol, std::string_view library,
                       const void* caller = nullptr) noexcept;
 
@@ -40,9 +41,11 @@ bool is_own_code(const void* address);
 std::string own_directory();
 
 struct LoadedModule {
-  std::string path;  // Empty if no module holds the address.
+  std::string name;  // Empty if no module holds the address.
   std::string build_id;
   std::uintptr_t load_bias = 0;
+
+  std::string path() const;
 };
 LoadedModule module_at(std::uintptr_t address);
 

@@ -16,7 +16,7 @@ constexpr std::uint8_t kSightingsToLearn = 4;
 constexpr std::size_t kMaxKnownAtOneDepth = 16;
 constexpr std::size_t kMaxKnownWords = 1 << 15;
 
-std::uintptr_t key_of(const void* frame) { return reinterpret_cast<std::uintptr_t>(frame) >> 4; }
+std::uintptr_t key_of(const void* frame) { return reinterpret_cast<std::uintptr_t>(frame); }
 
 // In order, and stopping at the first difference: each match shows that the next read is valid.
 bool still_hold(const std::vector<StackWord>& words) {

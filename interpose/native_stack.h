@@ -9,6 +9,7 @@
 
 #include "interpose/definitions.h"
 #include "interpose/unwinder.h"
+#include "trace/hash.h"
 
 namespace vramscope::interpose {
 
@@ -25,7 +26,7 @@ class NativeStack {
   trace::StackId unwind(Recorder& recorder, const Unwinder& unwinder);
   void learn(const Unwinder& unwinder, const void* frame, trace::StackId id);
 
-  tsl::robin_map<std::uintptr_t, std::vector<Known>> known_;  // By frame address.
+  tsl::robin_map<std::uintptr_t, std::vector<Known>, trace::MixHash> known_;  // By frame address.
   std::size_t known_words_ = 0;
   std::uint32_t generation_ = 0;
   std::array<std::uint8_t, 4096> sightings_{};

@@ -41,6 +41,7 @@ void record_totals(Recorder& recorder, trace::DeviceId device, std::int64_t chan
   const u64 before = in_use - change;
   if (before != state.pool_in_use || held != state.pool_held) {
     recorder.emit(trace::PoolTotals{device, before, held});
+    measure_device_once(recorder, device);  // Expandable segments come by no traced call.
   }
   state.pool_in_use = in_use;
   state.pool_held = held;

@@ -49,15 +49,17 @@ void find_stack_bounds() {
   stack_top = stack_bottom + size;
 }
 
-// libunwind's own reader tests addresses by writing them into a pipe. If the program has closed
+// libunwind's own accessor tests addresses by writing them into a pipe. If the program has closed
 // that descriptor and reused its number, the bytes land in the program's file.
-int read_word(unw_addr_space_t, unw_word_t address, unw_word_t* value, int write, void*) {
-  if (write != 0) return -UNW_EINVAL;
+int access_word(unw_addr_space_t, unw_word_t address, unw_word_t* value, int write, void*) {
   const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   if (here >= stack_bottom && address >= here && address < stack_top - sizeof *value) {
-    *value = *reinterpret_cast<const unw_word_t*>(address);
+    auto* word = reinterpret_cast<unw_word_t*>(address);
+    if (write != 0) *word = *value;  // Only ever to its own copy of the registers.
+    *value = *word;
     return 0;
   }
+  if (write != 0) return -UNW_EINVAL;
   const iovec to{value, sizeof *value};
   const iovec from{reinterpret_cast<void*>(address), sizeof *value};
   return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == sizeof *value ? 0 : -UNW_EINVAL;
@@ -96,7 +98,7 @@ void Unwinder::load() {
   // Where the program is linked to a libunwind of its own, this copy binds to that one's state,
   // which is not ours to change.
   if (!program_has_libunwind) {
-    api.get_accessors(*api.address_space)->access_mem = read_word;
+    api.get_accessors(*api.address_space)->access_mem = access_word;
   }
   api_ = new Api(api);
 }

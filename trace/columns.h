@@ -39,7 +39,7 @@ class ColumnReader {
   ColumnReader() = default;
   explicit ColumnReader(std::string_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
 
-  u64 next() {
+  [[gnu::always_inline]] u64 next() {
     if (at_ != end_) {
       const u64 zigzag = varint();
       value_ += (zigzag >> 1) ^ -(zigzag & 1);
@@ -47,7 +47,13 @@ class ColumnReader {
     return value_;
   }
 
-  u64 varint() {
+  [[gnu::always_inline]] u64 varint() {
+    if (at_ != end_ && static_cast<std::uint8_t>(*at_) < 0x80)
+      return static_cast<std::uint8_t>(*at_++);
+    return long_varint();
+  }
+
+  u64 long_varint() {
     u64 value = 0;
     for (unsigned shift = 0; at_ != end_; shift += 7) {
       const auto byte = static_cast<std::uint8_t>(*at_++);
@@ -119,12 +125,20 @@ class BatchReader {
 
   template <class Event>
   Event read() {
-    Fields<Event> fields;
     ColumnReader* columns = &columns_[first_column_[Event::kKind]];
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < fields.size(); ++i) fields[i] = columns[i].next();
-    return std::bit_cast<Event>(fields);
+    return [columns]<std::size_t... Index>(std::index_sequence<Index...>) {
+      return Event{Field{columns[Index].next()}...};
+    }(std::make_index_sequence<sizeof(Event) / sizeof(u64)>());
   }
+
+  // Fields go straight into the event. Copying them there from an array costs a third of a pass.
+  struct Field {
+    u64 value;
+    template <class Type>
+    operator Type() const {
+      return static_cast<Type>(value);
+    }
+  };
 
   std::string_view kinds_;
   ColumnReader threads_, times_, texts_;

@@ -79,7 +79,7 @@ class Judge {
         (replaced ? 1 : 2) * (bursts_ ? 0 : (trend->last.step - trend->first.step) / samples);
     Growth growth{
         .site = id_,
-        .bytes = reached - std::min(reached, trend->base_bytes),
+        .bytes = reached - std::min(reached, std::max(trend->base_bytes, site_.first.bytes)),
         .first_step =
             std::max(site_.first.step, trend->first.step - std::min(lag, trend->first.step)),
         .last_step = site_.last.step,
@@ -87,12 +87,11 @@ class Judge {
                            : static_cast<u64>(std::llround(real(trend->last.level) * real(reached) /
                                                            real(trend->last.bytes))),
         .replaced = replaced};
-    set_rates(growth, bursts_ ? per_sample * samples_per_step()
-                              : rise / real(trend->last.step - trend->first.step));
+    set_rates(growth, bursts_ ? per_sample * samples_per_step() : per_step(*trend, growth.bytes));
     if (trend->last.time_us > trend->first.time_us && !bursts_) {
       growth.per_minute = rise * 60e6 / real(trend->last.time_us - trend->first.time_us);
     }
-    if (is_mere_turnover(growth)) return std::nullopt;
+    if (!replaced && is_mere_turnover(growth)) return std::nullopt;
     // A closing evaluation that gathers its results has an end, unless the job died in it.
     if (growth.per_batch && case_.fatal == nullptr && site_.samples <= history.steps) {
       growth.kind = Kind::kAccumulation;
@@ -118,6 +117,15 @@ class Judge {
     growth.per_step = real(teeth.tallest_bytes) / real(std::max<u64>(1, teeth.tallest_samples)) *
                       (bursts_ ? 1 : samples_per_step());
     return growth;
+  }
+
+  double per_step(const Trend& trend, u64 bytes) const {
+    const u64 span = trend.last.step - trend.first.step;
+    // Rises at random moments do not start or stop with their first and last.
+    const bool whole_run = trend.rises <= span && trend.base_bytes == 0 && site_.first.bytes == 0 &&
+                           (case_.history.steps - span) * trend.rises <= 12 * span;
+    if (!trend.even && whole_run) return real(bytes) / real(case_.history.steps);
+    return real(trend.last.bytes - trend.first.bytes) / real(span);
   }
 
   double samples_per_step() const {

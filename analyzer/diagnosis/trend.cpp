@@ -7,6 +7,7 @@ namespace vramscope {
 namespace {
 
 constexpr u64 kExtraUnevenRises = 3;
+constexpr u64 kManyRises = 100;
 constexpr double kRiseOverFall = 2.5;  // Keeping the last epoch's results until the next gives 2.
 constexpr double kSlowestFinish = 0.4;
 constexpr std::size_t kRecentGaps = 8;
@@ -65,8 +66,10 @@ double level_at(Points points, double at) {
 }
 
 // A cache that fills on misses rises ever more slowly.
-bool slows_down(Points points, double end) {
-  const double start = points.front().at + (end - points.front().at) / 10;
+bool slows_down(Points points, double end, u64 rises) {
+  // Warm-up is left out where there is enough to judge without it.
+  const double start =
+      points.front().at + (rises >= kManyRises ? (end - points.front().at) / 10 : 0);
   const double third = (end - start) / 3;
   const double early = level_at(points, start + third) - level_at(points, start);
   const double late = level_at(points, end) - level_at(points, end - third);
@@ -113,9 +116,9 @@ std::optional<Trend> steady_rise(const Series& series, const TrendRules& rules) 
       even ? 2 * longest + 1
            : std::max(5 * span / real(std::max<u64>(rises, 2) - 1), 1.5 * longest);
   if (end - arrived > usual_pause + span / 50 + 3 * real(fall) * span / growth) return std::nullopt;
-  if ((!even || rises >= 10) && slows_down(points, end)) return std::nullopt;
+  if ((!even || rises >= 10) && slows_down(points, end, rises)) return std::nullopt;
 
-  Trend trend{first.floor, last.floor, start > 0 ? all[start - 1].floor.bytes : 0, rises};
+  Trend trend{first.floor, last.floor, start > 0 ? all[start - 1].floor.bytes : 0, rises, even};
   // Where the first rise is a jump, most of it is something else.
   const u64 jump = first.floor.level - (start > 0 ? all[start - 1].floor.level : 0);
   const u64 later_rises = std::max<u64>(rises, 2) - 1;

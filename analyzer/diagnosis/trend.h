@@ -17,6 +17,7 @@ struct Trend {
   Sample first, last;  // Rises of the floor: the level that the series never falls below again.
   u64 base_bytes = 0;  // What the site held apart from this.
   u64 rises = 0;
+  bool even = false;  // The rises come at even intervals.
 };
 
 std::optional<Trend> steady_rise(const Series& series, const TrendRules& rules);

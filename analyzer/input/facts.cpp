@@ -1,6 +1,11 @@
 #include "analyzer/input/facts.h"
 
 namespace vramscope {
+namespace {
+
+std::uint32_t narrow(u64 id) { return static_cast<std::uint32_t>(id); }
+
+}  // namespace
 
 void Facts::on(const trace::Text& event, std::string_view bytes) {
   if (event.id == texts.size()) texts.emplace_back(bytes);
@@ -12,17 +17,18 @@ void Facts::on(const trace::Module& event, trace::Moment) {
 
 void Facts::on(const trace::PythonFrame& event, trace::Moment) {
   if (event.id != frames.size() || event.caller >= event.id) return;
-  frames.push_back({.caller = event.caller,
+  frames.push_back({.caller = narrow(event.caller),
+                    .file = narrow(event.file),
+                    .function = narrow(event.function),
+                    .line = narrow(event.line),
                     .python = true,
-                    .file = event.file,
-                    .function = event.function,
-                    .line = event.line,
                     .address = event.operation});
 }
 
 void Facts::on(const trace::NativeFrame& event, trace::Moment) {
   if (event.id != frames.size() || event.caller >= event.id) return;
-  frames.push_back({.caller = event.caller, .module = event.module, .address = event.address});
+  frames.push_back(
+      {.caller = narrow(event.caller), .module = narrow(event.module), .address = event.address});
 }
 
 void Facts::on(const trace::Ended& event, trace::Moment) {

@@ -15,10 +15,8 @@
 namespace vramscope {
 
 struct DefinedFrame {
-  trace::StackId caller = 0;
+  std::uint32_t caller = 0, file = 0, function = 0, line = 0, module = 0;
   bool python = false;
-  trace::TextId file = 0, function = 0;
-  u64 line = 0, module = 0;
   u64 address = 0;  // For a Python frame, its operation.
 };
 

@@ -13,6 +13,7 @@ namespace {
 constexpr u64 kFewestIterations = 3;
 constexpr u64 kEnoughIterations = 8;  // An outer loop with fewer is taken for the epochs.
 constexpr u64 kMostLayers = 200;
+constexpr int kMostRivals = 8;  // Loops that happen to run equally often.
 
 using Group = std::vector<SiteId>;
 
@@ -38,23 +39,28 @@ class LoopFinder {
   }
 
   // The site that starts each iteration of the main loop.
-  SiteId main_anchor(bool died) const {
+  SiteId main_anchor(const Survey& survey) const {
     const std::vector<Group> phases = overlapping(
         select([&](SiteId id) { return seen_[id].count >= kFewestIterations; }), &SiteSurvey::last);
     std::optional<Level> main;
-    std::size_t main_sites = 0;
+    bool main_works = false;
     for (const Group& phase : phases) {
       const Level level = step_level(phase);
       // A forward pass that dies among its layers looks like a loop that keeps everything.
-      if (died && !level.makes_inputs && level.calls_model && seen_[level.anchor].autograd_on &&
-          level.count < kMostLayers) {
+      if (survey.ends_in_failure && !level.makes_inputs && level.calls_model &&
+          seen_[level.anchor].autograd_on && level.count < kMostLayers) {
         continue;
       }
-      // What came before was loading data, unless it was real work and much longer.
+      // A loop of a site or two may only be loading weights or data, or saving results.
+      const bool works = phase.size() > 2 || level.calls_model;
+      const SiteSurvey& anchor = seen_[level.anchor];
+      const bool copies_weights = !works && anchor.size_changes * 4 >= anchor.count &&
+                                  anchor.last + kFewestIterations <= survey.requests;
+      if (copies_weights || (main_works && !works)) continue;
       if (!main || level.count > main->count ||
-          (level.count >= kFewestSteps && (main_sites <= 2 || level.count * 10 >= main->count))) {
+          (level.count >= kFewestSteps && (!main_works || level.count * 10 >= main->count))) {
         main = level;
-        main_sites = phase.size();
+        main_works = works;
       }
     }
     return main ? main->anchor : Sites::kNone;
@@ -150,6 +156,16 @@ class LoopFinder {
     return phases;
   }
 
+  // Two sites of one loop start and end within an iteration of each other, and keep the same pace.
+  bool run_together(SiteId one, SiteId other) const {
+    const SiteSurvey& a = seen_[one];
+    const SiteSurvey& b = seen_[other];
+    const auto apart = [](u64 x, u64 y) { return std::max(x, y) - std::min(x, y); };
+    const u64 iteration = 2 * (a.last - a.first) / (a.count - 1);
+    return apart(a.first, b.first) <= 2 * iteration && apart(a.last, b.last) <= iteration &&
+           apart(a.steady_gaps, b.steady_gaps) <= 1 + a.count / 5;
+  }
+
   std::vector<Level> levels_of(Group phase) const {
     const auto span = [&](SiteId id) { return seen_[id].last - seen_[id].first; };
     const u64 longest = span(*std::ranges::max_element(phase, {}, span));
@@ -159,10 +175,14 @@ class LoopFinder {
     std::vector<Level> levels;
     for (const SiteId id : phase) {
       // The last iteration may have been cut short.
-      if (levels.empty() || seen_[id].count > levels.back().count + 1) {
-        levels.push_back({id, seen_[id].count});
-      }
-      Level& level = levels.back();
+      auto same = levels.rbegin();
+      const auto as_often = [&] {
+        return same != levels.rend() && seen_[id].count <= same->count + 1;
+      };
+      for (int tries = 0; as_often() && !run_together(same->anchor, id) && tries < kMostRivals;
+           ++tries)
+        ++same;
+      Level& level = as_often() ? *same : levels.emplace_back(Level{id, seen_[id].count});
       ++level.sites;
       if (seen_[id].first < seen_[level.anchor].first) level.anchor = id;
       const bool in_model = sites_.in_model(id);
@@ -172,9 +192,16 @@ class LoopFinder {
     }
     for (Level& level : levels) {
       const SiteSurvey& anchor = seen_[level.anchor];
-      level.steady = anchor.steady_gaps * 10 >= (anchor.count - 2) * (level.sites > 1 ? 5 : 9);
+      // The more sites agree, the more their gaps may vary. A few gaps can be even by chance.
+      const u64 tenths = level.sites > 2 ? 5 : level.sites == 2 ? 7 : 9;
+      level.steady = anchor.steady_gaps * 10 >= (anchor.count - 2) * tenths;
     }
     return levels;
+  }
+
+  bool is_exact(const Level& level) const {
+    const SiteSurvey& anchor = seen_[level.anchor];
+    return anchor.longest_gap * 2 <= anchor.shortest_gap * 3 || level.sites > 2;
   }
 
   // The outermost steady loop, unless what is inside it looks more like a step.
@@ -190,7 +217,8 @@ class LoopFinder {
         continue;
       const u64 times = inner.count / chosen.count;
       const bool skips_some = times < 2 && inner.sites >= chosen.sites;
-      const bool occasional = times >= (chosen.sites == 1 ? 10 : 50);
+      const bool occasional = times >= (chosen.sites == 1 ? 10 : 50) ||
+                              (chosen.sites < inner.sites && !is_exact(chosen));
       const bool batches = inner.calls_model && inner.makes_inputs;
       const bool few = chosen.count < kEnoughIterations && times >= kFewestSteps;
       if (few || skips_some || occasional || batches) chosen = inner;
@@ -232,7 +260,7 @@ Cycles find_cycles(const trace::Stream& stream, Sites& sites) {
   Cycles cycles{survey_timeline(stream, sites, {StepSource::kBackward})};
   Survey& survey = cycles.survey;
   if (survey.best_source == StepSource::kNone) {
-    const SiteId anchor = LoopFinder(sites, survey).main_anchor(survey.ends_in_failure);
+    const SiteId anchor = LoopFinder(sites, survey).main_anchor(survey);
     if (anchor == Sites::kNone) {
       survey.clock.source = StepSource::kNone;
     } else if (sites[anchor].loops || !settle_simple_loop(survey, anchor)) {

@@ -29,10 +29,7 @@ struct Balance {
   u64 held() const { return std::max(direct + segments + unseen_pool, in_use()); }
 };
 
-struct AddressHash {
-  std::size_t operator()(u64 address) const { return mix(address); }
-};
-using Blocks = tsl::robin_map<u64, Block, AddressHash>;
+using Blocks = tsl::robin_map<u64, Block, trace::MixHash>;
 
 // A pass that keeps the ledger. `Pass` adds on_added(Request, Balance) and on_removed(Block), and
 // may add on_restored(Block, error, stack).
@@ -125,13 +122,11 @@ class Ledger : public Timeline<Ledger<Pass>> {
     return site.tensor ? balance.tensors : site.segment ? balance.segments : balance.direct;
   }
 
-  void add(u64 address, const Block& block) {
+  [[gnu::always_inline]] void add(u64 address, const Block& block) {
     const Site& site = this->sites_[block.site];
-    const auto [entry, added] = (site.tensor ? tensors_ : taken_).try_emplace(address, block);
-    if (!added) {  // Its free was not seen.
-      release(entry->second);
-      entry.value() = block;
-    }
+    const auto [entry, added] = (site.tensor ? tensors_ : taken_).try_emplace(address);
+    if (!added) release(entry->second);  // Its free was not seen.
+    entry.value() = block;
     total_for(site) += block.bytes;
   }
 

@@ -13,19 +13,25 @@ SpaceId Sites::space_id(Space space) {
 }
 
 SiteId Sites::look_up(const Key& key) {
-  if (const auto known = by_key_.find(key); known != by_key_.end()) return known->second;
-  // Recorded stacks that differ only in how they were defined are one site.
+  const auto [entry, added] = by_key_.try_emplace(key);
+  if (added) entry.value() = site_for(key);
+  return entry->second;
+}
+
+// Recorded stacks that differ only in how they were defined are one site.
+SiteId Sites::site_for(const Key& key) {
   const NodeId stack = tree_.join(key.base, key.python, key.native);
-  const auto [entry, added] = by_stack_.try_emplace({.base = stack, .kind = key.kind}, size());
-  if (added) {
+  std::uint32_t& known = by_stack_.slot(stack, key.kind);
+  if (known == 0) {
+    known = size() + 1;
+    saw_autograd_thread_ = saw_autograd_thread_ || tree_[stack].traits.autograd_thread;
     const Space space{key.kind >> 8, static_cast<Memory>(key.kind >> 1 & 3)};
     sites_.push_back({.stack = stack,
                       .space = space_id(space),
                       .tensor = (key.kind & 1) != 0,
                       .in_backward = key.base != 0 || tree_[stack].traits.backward});
   }
-  by_key_.emplace(key, entry->second);
-  return entry->second;
+  return known - 1;
 }
 
 }  // namespace vramscope

@@ -23,7 +23,7 @@ struct Space {
   auto operator<=>(const Space&) const = default;
 };
 
-struct Site {
+struct alignas(16) Site {
   NodeId stack = 0;
   SpaceId space = 0;
   bool tensor = false;
@@ -49,13 +49,18 @@ class Sites {
   Sites(const Facts& facts, const Options& options)
       : tree_(facts, options), recent_(facts.frames.size()) {}
 
-  SiteId find(const Key& key) {
+  [[gnu::always_inline]] SiteId find(const Key& key) {
     const trace::StackId innermost = key.native != 0 ? key.native : key.python;
     Recent& recent = recent_[innermost < recent_.size() ? innermost : 0];
-    if (recent.site == kNone || recent.key != key) recent = {key, look_up(key)};
+    if (recent.site == kNone) {
+      recent = {key, site_for(key)};
+    } else if (recent.key != key) {
+      recent = {key, look_up(key)};
+    }
     return recent.site;
   }
 
+  bool may_have_autograd_threads() const { return saw_autograd_thread_; }
   SpaceId space_id(Space space);
 
   Site& operator[](SiteId id) { return sites_[id]; }
@@ -78,17 +83,21 @@ class Sites {
   };
   struct Hash {
     std::size_t operator()(const Key& key) const {
-      return mix(mix(key.python << 32 ^ key.native) ^ (u64{key.base} << 32 | key.kind));
+      return trace::mix(trace::mix(key.python << 32 ^ key.native) ^
+                        (u64{key.base} << 32 | key.kind));
     }
   };
 
   SiteId look_up(const Key& key);
+  SiteId site_for(const Key& key);
 
   StackTree tree_;
   std::vector<Site> sites_;
   std::vector<Space> spaces_;
+  bool saw_autograd_thread_ = false;
   std::vector<Recent> recent_;
-  tsl::robin_map<Key, SiteId, Hash> by_key_, by_stack_;
+  tsl::robin_map<Key, SiteId, Hash> by_key_;
+  trace::Callees by_stack_;  // Holds each site's id plus one.
 };
 
 }  // namespace vramscope

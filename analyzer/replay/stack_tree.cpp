@@ -72,35 +72,40 @@ Traits either(Traits a, Traits b) {
 }  // namespace
 
 StackTree::StackTree(const Facts& facts, const Options& options)
-    : facts_(facts), options_(options), expansion_of_(facts.frames.size()) {}
+    : facts_(facts), options_(options), grafted_(facts.frames.size()) {}
 
 NodeId StackTree::join(NodeId base, trace::StackId python, trace::StackId native) {
-  std::vector<trace::StackId> innermost_first;
-  for (trace::StackId id : {native, python}) {
-    for (; id != 0 && id < facts_.frames.size() && innermost_first.size() < kMaxFrames;
-         id = facts_.frames[id].caller) {
-      // From the interpreter outwards, the Python frames say it better.
-      const DefinedFrame& defined = facts_.frames[id];
-      if (python != 0 && !defined.python && is_interpreter(facts_.module_path(defined.module)))
-        break;
-      innermost_first.push_back(id);
-    }
-  }
+  return graft(graft(base, python, false), native, python != 0);
+}
+
+NodeId StackTree::graft(NodeId base, trace::StackId innermost, bool under_python) {
+  const u64 key = (u64{base} + 1) * 2 + (under_python ? 1 : 0);
   NodeId node = base;
-  for (auto id = innermost_first.rbegin(); id != innermost_first.rend(); ++id) {
-    for (const std::uint32_t place : places_of(*id)) node = extend(node, place);
+  pending_.clear();
+  for (trace::StackId id = innermost < facts_.frames.size() ? innermost : 0;
+       id != 0 && pending_.size() < kMaxFrames; id = facts_.frames[id].caller) {
+    if (grafted_[id].key == key) {
+      node = grafted_[id].node;
+      break;
+    }
+    // From the interpreter outwards, the Python frames say it better.
+    if (under_python && is_interpreter(facts_.module_path(facts_.frames[id].module))) break;
+    pending_.push_back(id);
+  }
+  for (auto id = pending_.rbegin(); id != pending_.rend(); ++id) {
     // The paths that a request takes inside the allocator do not make it another site.
-    if (nodes_[node].traits.torch_allocator) break;
+    if (!nodes_[node].traits.torch_allocator) {
+      for (const std::uint32_t place : places_of(*id)) node = extend(node, place);
+    }
+    grafted_[*id] = {key, node};
   }
   return node;
 }
 
 const std::vector<std::uint32_t>& StackTree::places_of(trace::StackId id) {
-  if (expansion_of_[id] != nullptr) return *expansion_of_[id];
   const DefinedFrame& defined = facts_.frames[id];
   std::vector<std::uint32_t>& places =
       expansions_[{defined.file, defined.function, defined.line, defined.module, defined.address}];
-  expansion_of_[id] = &places;
   if (!places.empty()) return places;
 
   const std::string_view module = facts_.module_path(defined.module);
@@ -144,9 +149,9 @@ std::uint32_t StackTree::describe(const Place& place, bool python) {
 }
 
 NodeId StackTree::extend(NodeId caller, std::uint32_t place) {
-  const auto id = static_cast<NodeId>(nodes_.size());
-  const auto [entry, added] = children_.try_emplace(u64{caller} << 32 | place, id);
-  if (!added) return entry->second;
+  NodeId& known = callees_.slot(caller, place);
+  if (known != 0) return known;
+  const NodeId id = known = static_cast<NodeId>(nodes_.size());
 
   const Described& described = places_[place];
   Node node = nodes_[caller];
@@ -157,8 +162,8 @@ NodeId StackTree::extend(NodeId caller, std::uint32_t place) {
   if (origin == Origin::kUser || origin == Origin::kLibrary) node.outside = id;
   if (described.model_call && node.model_call == 0) node.model_call = id;
   // An optimizer that is given a closure runs the whole step inside itself.
-  if (origin == Origin::kUser || described.model_call ||
-      contains(described.place.file, "torch/autograd/")) {
+  if (node.traits.optimizer && (origin == Origin::kUser || described.model_call ||
+                                contains(described.place.file, "torch/autograd/"))) {
     node.traits.optimizer = false;
   }
   node.traits = either(node.traits, described.traits);

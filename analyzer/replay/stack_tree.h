@@ -2,8 +2,6 @@
 // passes through, so that the analysis never walks one.
 #pragma once
 
-#include <tsl/robin_map.h>
-
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -13,6 +11,7 @@
 #include "analyzer/input/origin.h"
 #include "analyzer/options.h"
 #include "analyzer/report.h"
+#include "trace/callees.h"
 
 namespace vramscope {
 
@@ -29,11 +28,6 @@ struct Traits {
   bool opaque_pool : 1 = false;  // A pool whose blocks are not visible.
   bool epoch_mark : 1 = false;   // Matches --epoch-at.
 };
-
-inline std::size_t mix(u64 value) {
-  value *= 0x9e37'79b9'7f4a'7c15;
-  return value ^ value >> 32;
-}
 
 class StackTree {
  public:
@@ -81,6 +75,12 @@ class StackTree {
     bool model_call = false;
   };
 
+  struct Grafted {
+    u64 key = 0;  // What it was last joined to.
+    NodeId node = 0;
+  };
+
+  NodeId graft(NodeId base, trace::StackId innermost, bool under_python);
   const std::vector<std::uint32_t>& places_of(trace::StackId id);
   std::uint32_t describe(const Place& place, bool python);
   NodeId extend(NodeId caller, std::uint32_t place);
@@ -92,11 +92,9 @@ class StackTree {
   std::map<Place, std::uint32_t> place_ids_;
   std::map<Place, std::uint32_t> line_ids_;
   std::map<std::array<u64, 5>, std::vector<std::uint32_t>> expansions_;
-  std::vector<const std::vector<std::uint32_t>*> expansion_of_;  // By recorded frame.
-  struct Hash {
-    std::size_t operator()(u64 key) const { return mix(key); }
-  };
-  tsl::robin_map<u64, NodeId, Hash> children_;
+  std::vector<Grafted> grafted_;  // By recorded frame.
+  std::vector<trace::StackId> pending_;
+  trace::Callees callees_;
 };
 
 }  // namespace vramscope

@@ -18,8 +18,11 @@ class Surveyor : public Timeline<Surveyor> {
       site.first = ordinal_;
     } else {
       const u64 gap = ordinal_ - site.last;
-      site.steady_gaps += gap < 2 * site.last_gap && site.last_gap < 2 * gap ? 1 : 0;
+      site.steady_gaps +=
+          site.count > 2 && gap <= 2 * site.last_gap && site.last_gap <= 2 * gap ? 1 : 0;
       site.last_gap = gap;
+      site.shortest_gap = std::min(site.shortest_gap, gap);
+      site.longest_gap = std::max(site.longest_gap, gap);
       site.size_changes += request.bytes != site.last_bytes ? 1 : 0;
       if (request.bytes < site.last_bytes) site.shrinks.note(step_);
     }
@@ -57,15 +60,15 @@ class Surveyor : public Timeline<Surveyor> {
     if (!site.tensor) {
       if (site.segment) return;
       if (last_taken_.size() >= kMaxWaitingThreads) last_taken_.clear();
-      const auto slot = std::ranges::find(last_taken_, request.moment.thread,
-                                          [](const Request& taken) { return taken.moment.thread; });
-      (slot != last_taken_.end() ? *slot : last_taken_.emplace_back()) = request;
+      const auto slot = std::ranges::find(last_taken_, request.moment.thread, &Taken::thread);
+      (slot != last_taken_.end() ? *slot : last_taken_.emplace_back()) = {
+          request.moment.thread, request.address, request.site};
       return;
     }
     survey_.has_tensors = true;
     if (last_taken_.empty()) return;
-    std::erase_if(last_taken_, [&](const Request& taken) {
-      if (taken.moment.thread != request.moment.thread) return false;
+    std::erase_if(last_taken_, [&](const Taken& taken) {
+      if (taken.thread != request.moment.thread) return false;
       if (taken.address == request.address) {
         sites_[taken.site].segment = true;
         sites_[taken.site].space = site.space;  // The driver may not have named its device.
@@ -74,10 +77,15 @@ class Surveyor : public Timeline<Surveyor> {
     });
   }
 
+  struct Taken {
+    u64 thread, address;
+    SiteId site;
+  };
+
   static constexpr std::size_t kMaxWaitingThreads = 256;
 
   Survey survey_;
-  std::vector<Request> last_taken_;
+  std::vector<Taken> last_taken_;
   u64 last_failure_ = 0;
 };
 

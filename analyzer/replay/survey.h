@@ -31,7 +31,7 @@ struct Recurrence {
 struct SiteSurvey {
   u64 count = 0;            // Of visits.
   u64 first = 0, last = 0;  // Ordinals.
-  u64 last_gap = 0;
+  u64 last_gap = 0, shortest_gap = ~u64{0}, longest_gap = 0;
   u64 steady_gaps = 0;  // Within a factor of two of the gap before.
   u64 last_bytes = 0, size_changes = 0;
   u64 in_this_step = 0, most_in_a_step = 0;

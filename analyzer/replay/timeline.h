@@ -117,8 +117,8 @@ class Timeline {
     Sites::Key key{event.python, event.native, 0, Sites::kind_of(event.device, memory, tensor)};
     if (!is_autograd_thread(moment)) {
       const SiteId site = sites_.find(key);
-      if (event.python != 0 || !sites_.node(site).traits.autograd_thread ||
-          moment.thread >= kMaxThreads) {
+      if (event.python != 0 || !sites_.may_have_autograd_threads() ||
+          !sites_.node(site).traits.autograd_thread || moment.thread >= kMaxThreads) {
         return site;
       }
       autograd_threads_.resize(std::max<u64>(autograd_threads_.size(), moment.thread + 1));
@@ -128,7 +128,7 @@ class Timeline {
     return sites_.find(key);
   }
 
-  void allocate(const Request& request) {
+  [[gnu::always_inline]] void allocate(const Request& request) {
     ++ordinal_;
     if (request.site == clock_.anchor && request.new_visit)
       boundary(StepSource::kSites, request.moment);

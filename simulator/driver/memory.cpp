@@ -64,9 +64,9 @@ int pointer_attribute(void* out, CUpointer_attribute attribute, const Region& re
 }  // namespace
 
 int add_region(uint64_t* address, uint64_t bytes, Kind kind, CUcontext owner) {
-  SIM_TRY(check_context());
+  SIM_TRY(kind == Kind::kReserved ? check_initialized() : check_context());
   if (address == nullptr || bytes == 0) return CUDA_ERROR_INVALID_VALUE;
-  const int device = current_context()->device;
+  const int device = current_context() != nullptr ? current_context()->device : 0;
   if (kind != Kind::kRegistered) {
     void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

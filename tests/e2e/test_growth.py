@@ -125,6 +125,7 @@ def test_growth_by_epoch_sums_to_the_whole(run):
     [
         ("too_short", "too short"),
         ("loads_and_exits", "No repeating steps"),
+        ("weights_copied_by_hand", "No repeating steps"),
         ("skips_every_update", "never reached a backward pass"),
     ],
 )

@@ -25,15 +25,15 @@ bool use_cuda = false;
   }
 }
 
-// Each bit of `path` picks one of two functions, so each path is another stack.
+// Each bit of `path` picks one of two functions, innermost first, so each path is another stack.
 template <int Branch>
 [[gnu::noinline]] void descend(int depth, unsigned long path) {
   if (depth == 0) {
     pair();
-  } else if (path % 2 == 0) {
-    descend<0>(depth - 1, path / 2);
+  } else if ((path >> (depth - 1)) % 2 == 0) {
+    descend<0>(depth - 1, path);
   } else {
-    descend<1>(depth - 1, path / 2);
+    descend<1>(depth - 1, path);
   }
   asm volatile("" : : "r"(Branch) : "memory");
 }

@@ -343,6 +343,12 @@ def second_gpu():
         kept.append(out.detach().to("cuda:1"))  # second_gpu
 
 
+def weights_copied_by_hand():
+    saved = nn.Sequential(*(nn.Linear(512, 512) for _ in range(30)))
+    weights = {name: value.cuda() for name, value in saved.state_dict().items()}
+    return (batch() @ weights["0.weight"]).relu().sum()
+
+
 def too_short():
     trainer = Trainer()
     for _ in range(2):

@@ -42,8 +42,8 @@ void copies() {
   OK(cudaMemcpy(static_cast<char*>(first) + 5 * kMiB, "abc", 3, cudaMemcpyHostToDevice));
   OK(cudaMemcpy(second, first, 8 * kMiB, cudaMemcpyDeviceToDevice));
   std::array<char, 5> back{1, 1, 1, 1, 1};
-  OK(cudaMemcpy(back.data(), static_cast<char*>(second) + 5 * kMiB - 1, 5,
-                cudaMemcpyDefault));  // copies
+  const char* around = static_cast<char*>(second) + 5 * kMiB - 1;
+  OK(cudaMemcpy(back.data(), around, 5, cudaMemcpyDefault));  // copies
   EXPECT((back == std::array<char, 5>{0, 'a', 'b', 'c', 0}));
   EXPECT(cudaMemset(first, 0, 9 * kMiB) == cudaErrorInvalidValue);
 }

@@ -95,7 +95,8 @@ class Workload {
   const u64 buffer_length = chance(0.4) ? between(2, steps * 7 / 10) : 0;
   const u64 cache_keys = chance(0.4) ? between(2, steps / 5) : 0;
   const u64 step_up_at = chance(0.4) ? between(1, steps) : 0;
-  const u64 leak_bytes = 128 * kKiB << between(0, 5), leak_period = between(2, steps / 10),
+  const u64 leak_bytes = 128 * kKiB << between(0, 5),
+            leak_period = between(2, std::min<u64>(steps / 10, 30)),
             onset = between(steps / 4, steps - 15);
 
   std::string describe() const {

@@ -1,0 +1,151 @@
+"""Runs vramscope and its peers in turns, and prints medians with their quartiles."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+VRAMSCOPE = str(ROOT / "build/bin/vramscope")
+TRACER = str(ROOT / "build/lib/libvramscope.so")
+LOOP = str(ROOT / "build/tests/allocation_loop")
+TRANSFORMER = [sys.executable, str(ROOT / "scripts/benchmarks/transformer.py")]
+SIMULATOR = ":".join(
+    str(ROOT / "build/lib/vramscope/simulator" / name)
+    for name in ("libvramscope-runtime.so", "libcuda.so.1", "libnvidia-ml.so.1")
+)
+
+
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    low, middle, high = statistics.quantiles(values, n=4)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(str(cell) for cell in cells), "|", flush=True)
+
+
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def output(*command: str, env: dict[str, str] | None = None) -> str:
+    merged = {**os.environ, **(env or {})}
+    return subprocess.run(command, env=merged, check=True, capture_output=True, text=True).stdout
+
+
+def timed(*command: str, env: dict[str, str] | None = None) -> float:
+    start = time.perf_counter()
+    output(*command, env=env)
+    return time.perf_counter() - start
+
+
+def recording(work: Path) -> None:
+    """Time added to a PyTorch step. Each variant runs as several processes, whose speeds differ."""
+    traced = {"LD_PRELOAD": f"{TRACER}:{SIMULATOR}", "VRAMSCOPE_OUTPUT": str(work / "trace")}
+    variants = {
+        "untraced": ("plain", {"LD_PRELOAD": SIMULATOR}),
+        "vramscope": ("plain", traced),
+        "PyTorch's cheapest recorder with stacks": ("cheapest", {"LD_PRELOAD": SIMULATOR}),
+        "PyTorch's recorder, defaults": ("defaults", {"LD_PRELOAD": SIMULATOR}),
+    }
+    added: dict[str, list[float]] = {name: [] for name in variants}
+    steps, rounds, launches, tensors = 10, 60, 7, 0.0
+    for _ in range(launches):
+        jobs = {
+            name: subprocess.Popen(
+                [*TRANSFORMER, recorder],
+                env={**os.environ, **env},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                # On one core the writer thread's time counts too, and the others' hand-offs are steady.
+                preexec_fn=lambda: os.sched_setaffinity(0, {min(os.sched_getaffinity(0))}),
+            )
+            for name, (recorder, env) in variants.items()
+        }
+        times: dict[str, list[float]] = {name: [] for name in variants}
+        for _ in range(rounds):
+            for name, job in jobs.items():
+                assert job.stdin and job.stdout
+                print(steps, file=job.stdin, flush=True)
+                seconds, tensors = map(float, job.stdout.readline().split())
+                times[name].append(seconds)
+        for name, job in jobs.items():
+            job.communicate()
+            extra = [own - plain for own, plain in zip(times[name], times["untraced"])]
+            added[name].append(statistics.median(extra) / tensors * 1e6)
+
+    table("recorder", "µs added per tensor", "vramscope's share of that")
+    ours = statistics.median(added["vramscope"])
+    for name in list(variants)[1:]:
+        row(name, spread(added[name]), f"{ours / statistics.median(added[name]):.2f}")
+    stored = sum(stream.stat().st_size for stream in (work / "trace").iterdir())
+    print(
+        f"\n{tensors:.0f} tensors and {statistics.median(times['untraced']) * 1e3:.1f} ms a step;"
+    )
+    print(f"{stored / (tensors * steps * rounds * launches):.2f} bytes stored per tensor.")
+
+
+def seconds_in(printed: str) -> float:
+    return next(float(line) for line in printed.splitlines() if line[:1].isdigit())
+
+
+def native(work: Path) -> None:
+    table("threads", "stacks", "vramscope, ns added per pair", "heaptrack", "ratio")
+    pairs = 500_000
+    for threads, stacks in ((1, 1), (8, 1), (1, 100_000)):
+        shape = [str(threads), str(pairs), str(stacks)]
+        ours, theirs = [], []
+        for _ in range(5):
+            plain = seconds_in(output(LOOP, "cuda", *shape))
+            env = {"LD_PRELOAD": TRACER, "VRAMSCOPE_OUTPUT": str(work / "trace")}
+            ours.append((seconds_in(output(LOOP, "cuda", *shape, env=env)) - plain) / pairs * 1e9)
+            peer = output("heaptrack", "-o", str(work / "peer"), LOOP, "malloc", *shape)
+            theirs.append((seconds_in(peer) - plain) / pairs * 1e9)
+        ratios = [one / other for one, other in zip(ours, theirs)]
+        row(threads, f"{stacks:,}", spread(ours, 0), spread(theirs, 0), spread(ratios))
+
+
+def analysis(work: Path) -> None:
+    table("events", "stacks", "`report`, s", "`heaptrack_print`, s", "times faster")
+    for pairs, stacks in ((10**5, 100), (10**6, 100), (10**7, 100), (10**6, 10**5)):
+        trace, peer = str(work / f"trace-{pairs}-{stacks}"), work / f"peer-{pairs}-{stacks}"
+        output(VRAMSCOPE, "run", "-o", trace, "--", LOOP, "cuda", "1", str(pairs), str(stacks))
+        output("heaptrack", "-o", str(peer), LOOP, "malloc", "1", str(pairs), str(stacks))
+        (recorded,) = work.glob(f"{peer.name}.*")
+        ours, theirs = [], []
+        for _ in range(5):
+            ours.append(timed(VRAMSCOPE, "report", trace))
+            theirs.append(timed("heaptrack_print", str(recorded)))
+        ratios = [other / one for one, other in zip(ours, theirs)]
+        row(f"{2 * pairs:,}", f"{stacks:,}", spread(ours, 3), spread(theirs, 3), spread(ratios, 1))
+
+
+def start(work: Path) -> None:
+    table("what", "ms")
+    env = {"LD_PRELOAD": TRACER, "VRAMSCOPE_OUTPUT": str(work)}
+    extra = [(timed("true", env=env) - timed("true")) * 1e3 for _ in range(500)]
+    row("added to the start of a process that never uses CUDA", spread(extra))
+    script = f'{sys.executable} "$0" && date +%s.%N'
+    command = [VRAMSCOPE, "run", "--simulate", "-o", str(work), "--", "sh", "-c", script]
+    waits = []
+    for _ in range(5):
+        ended = float(output(*command, str(ROOT / "samples/leak.py")))
+        waits.append((time.time() - ended) * 1e3)
+    row("from a short PyTorch job's exit to the summary", spread(waits, 0))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (recording, native, analysis, start)}
+    for chosen in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as directory:
+            parts[chosen](Path(directory))
