@@ -247,13 +247,13 @@ Fields<Event> fields_of(const Event& event) {
   return std::bit_cast<Fields<Event>>(event);
 }
 
-#define VRAMSCOPE_EVENTS(X)                                                                       \
-  X(Text)                                                                                         \
-  X(Process)                                                                                      \
-  X(Module) X(PythonFrame) X(NativeFrame) X(Driver) X(Device) X(Interpreter) X(Notice) X(Ended)   \
-      X(Exception) X(Symbol) X(SourceLine) X(Package) X(Command) X(Alloc) X(Free) X(FreeFailed)   \
-          X(AllocFailed) X(DeviceMemory) X(ContextDestroyed) X(HostRead) X(TensorAlloc)           \
-              X(TensorFree) X(TensorFailed) X(PoolTotals) X(BackwardBegin) X(BackwardEnd) X(Mark) \
-                  X(ContextCreated) X(Annotated)
+// clang-format off
+#define VRAMSCOPE_EVENTS(X)                                                                      \
+  X(Text) X(Process) X(Module) X(PythonFrame) X(NativeFrame) X(Driver) X(Device) X(Interpreter)  \
+  X(Notice) X(Ended) X(Exception) X(Symbol) X(SourceLine) X(Package) X(Command) X(Annotated)     \
+  X(Alloc) X(Free) X(FreeFailed) X(AllocFailed) X(DeviceMemory) X(ContextDestroyed) X(HostRead)  \
+  X(ContextCreated) X(TensorAlloc) X(TensorFree) X(TensorFailed) X(PoolTotals) X(BackwardBegin)  \
+  X(BackwardEnd) X(Mark)
+// clang-format on
 
 }  // namespace vramscope::trace

@@ -67,7 +67,7 @@ def recording(work: Path) -> None:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
-                # On one core the writer thread's time counts too, and the others' hand-offs are steady.
+                # On one core, the writer thread's time counts too.
                 preexec_fn=lambda: os.sched_setaffinity(0, {min(os.sched_getaffinity(0))}),
             )
             for name, (recorder, env) in variants.items()

@@ -140,8 +140,9 @@ def test_a_rebuilt_binary_is_not_used_for_names(tmp_path):
 def test_names_and_source_stay_text(run, tmp_path):
     script = tmp_path / "tr\x1b[2Jain.py"
     script.write_bytes(
-        b"\xef\xbb\xbfimport ctypes\r\ndriver = ctypes.CDLL('libcuda.so.1')\r\nfor _ in range(9):\r\n"
-        b"\tdriver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), 8192)  # \x1b]0;x\x07 {} \xc3\xa9\r\n"
+        b"\xef\xbb\xbfimport ctypes as c\r\ndriver = c.CDLL('libcuda.so.1')\r\n"
+        b"for _ in range(9):\r\n\tdriver.cuMemAlloc_v2(c.byref(c.c_uint64()), 8192)"
+        b"  # \x1b]0;x\x07 {} \xc3\xa9\r\n"
     )
     job = run("python3", script, gpu=None, env={"LD_LIBRARY_PATH": BUILT / "minimal_driver"})
     assert "\x1b" not in job.result.stderr and "tr\\x1b[2Jain.py:4" in job.screen

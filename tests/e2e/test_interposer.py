@@ -97,6 +97,9 @@ def test_the_library_needs_only_libc_and_exports_only_its_hooks():
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", execute("readelf", "-d", TRACER).stdout)
     assert "libc" in needed and set(needed) <= {"libc", "libdl", "libpthread", "ld-linux-x86-64"}
     exported = execute("nm", "-D", "--defined-only", "-j", TRACER).stdout.split()
-    hook = r"cu[A-Z]\w+|cuda[A-Z]\w+|dlsym|dlclose|vramscope_mark_\w+|InitializeInjectionNvtx2|_ZN3c1027report\w+|_ZN5torch8autograd6Engine7execute\w+"
+    hook = (
+        r"cu(da)?[A-Z]\w+|dlsym|dlclose|vramscope_mark_\w+|InitializeInjectionNvtx2"
+        r"|_ZN3c1027report\w+|_ZN5torch8autograd6Engine7execute\w+"
+    )
     assert "cuMemAlloc_v2" in exported
     assert [name for name in exported if not re.fullmatch(hook, name)] == []

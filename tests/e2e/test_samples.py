@@ -109,7 +109,7 @@ def test_speech_dies_in_an_extensions_thread(run, tmp_path):
 
 @pytest.mark.parametrize("variant", ["loses-queues", "starved"])
 def test_embedded_python_dies_in_a_library(run, tmp_path, variant):
-    query = "import sysconfig as s; print(s.get_config_var('LIBDIR'), s.get_config_var('INSTSONAME'), sep='/')"
+    query = "import sysconfig as s; print(*s.get_config_vars('LIBDIR', 'INSTSONAME'), sep='/')"
     libpython = Path(execute(PYTHON, "-c", query).stdout.strip())
     if ".so" not in libpython.name or not libpython.exists():
         pytest.skip("this Python has no shared library to embed")
