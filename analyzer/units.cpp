@@ -67,7 +67,7 @@ std::optional<u64> parse_size(std::string_view text) {
     const std::size_t power = std::string_view("kmgt").find(unit[0]);
     const std::string rest = unit.substr(1);
     if (power == std::string_view::npos ||
-        (rest != "" && rest != "b" && rest != "i" && rest != "ib")) {
+        (!rest.empty() && rest != "b" && rest != "i" && rest != "ib")) {
       return std::nullopt;
     }
     value = std::ldexp(value, 10 * static_cast<int>(power + 1));

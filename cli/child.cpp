@@ -37,7 +37,8 @@ Child::Child(const std::vector<std::string>& command) {
   arguments.push_back(nullptr);
 
   std::array<int, 2> report{};
-  if (pipe2(report.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw CannotStart{errno};
+  pid_ = pipe2(report.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (pid_ < 0) throw CannotStart{errno};
   if (pid_ == 0) {
     std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);

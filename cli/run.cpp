@@ -80,11 +80,11 @@ void summarize(const RunRequest& request, const fs::path& directory, const Optio
 
 int run_command(const RunRequest& request, Options options) {
   options.run = trace::new_run_id();
-  const fs::path directory =
-      !request.trace.empty()
-          ? request.trace
-          : fmt::format("vramscope-{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)),
-                        options.run.substr(0, 4));
+  const std::time_t now = std::time(nullptr);
+  const fs::path directory = !request.trace.empty()
+                                 ? request.trace
+                                 : fmt::format("vramscope-{:%Y%m%d-%H%M%S}-{}",
+                                               *std::localtime(&now), options.run.substr(0, 4));
   prepare_environment(directory, options.run, request.simulation);
   CommandFile file(directory, options.run);
 

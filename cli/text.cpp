@@ -115,9 +115,12 @@ class TextReport {
   }
 
   void add_findings() {
-    const std::size_t count = shown(report_.findings.size(), kFindings);
+    // What killed the job comes first, even where a leak outranks it.
+    std::vector<Finding> findings = report_.findings;
+    std::ranges::stable_partition(findings, &Finding::fatal);
+    const std::size_t count = shown(findings.size(), kFindings);
     for (std::size_t i = 0; i < count; ++i) {
-      const Finding& finding = report_.findings[i];
+      const Finding& finding = findings[i];
       const bool note = finding.severity == Severity::kNote;
       const std::string who = !several_               ? ""
                               : finding.ranks.empty() ? fmt::format("process {}: ", finding.pid)
@@ -149,8 +152,22 @@ class TextReport {
       page_.field("", page_.clipped_to_field("  " + frame.source), ink);
   }
 
+  // The site is often a helper or a constructor that many lines share.
+  void add_callers(const Finding& finding) {
+    if (!finding.site) return;
+    std::vector<std::string> callers;
+    bool outside_site = false;
+    for (const Frame& frame : finding.stack) {
+      if (outside_site && frame.user_code && callers.size() < 2)
+        callers.push_back(frame_text(frame));
+      outside_site = outside_site || frame_text(frame) == frame_text(*finding.site);
+    }
+    if (!callers.empty()) page_.field("called from", fmt::to_string(fmt::join(callers, ", from ")));
+  }
+
   void add_detail(const Finding& finding) {
     if (finding.site) add_frame(finding.site_role, *finding.site, Ink::kBold);
+    if (!style_.full) add_callers(finding);
     if (finding.library_frame) add_frame("inside", *finding.library_frame, Ink::kPlain);
     const char* label = "evidence";
     for (const std::string& evidence : finding.evidence)
@@ -281,7 +298,7 @@ class TextReport {
     if (!memory.total_growth) return;
     const GrowthRow& total = *memory.total_growth;
     if (total.held() > 0) {
-      page_.line(fmt::format("{} grew {} from {} {} to {}    {}", place, size_text(total.held()),
+      page_.line(fmt::format("{} grew {} from {} {} to {}: {}", place, size_text(total.held()),
                              unit, count_text(total.from), count_text(total.to), parts_of(total)));
     }
     if (!style_.full || !memory.growth_by_epoch) return;
@@ -309,7 +326,8 @@ class TextReport {
         if (std::ranges::count(reads, line) == 0) reads.push_back(line);
       }
     }
-    for (const std::string& notice : notices) page_.line("Notice: " + notice + ".", Ink::kYellow);
+    for (const std::string& notice : notices)
+      page_.line(fmt::format("Notice: {}.", notice), Ink::kYellow);
     if (!report_.complete) {
       page_.line(
           lost != 0

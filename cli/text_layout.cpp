@@ -14,6 +14,14 @@ std::size_t columns(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
+// A size stays with its unit.
+std::size_t next_break(std::string_view text, std::size_t from) {
+  const std::size_t space = text.find(' ', from);
+  const bool before_unit = space != std::string_view::npos && space + 4 <= text.size() &&
+                           text.substr(space + 2, 2) == "iB";
+  return before_unit ? next_break(text, space + 1) : space;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -46,10 +54,10 @@ void Page::wrap(std::string_view text, std::size_t column, std::size_t indent, I
   const std::string safe = printable(text);
   std::string_view rest = safe;
   while (column + columns(rest) > style_.width) {
-    std::size_t cut = rest.find(' ', 1);
+    std::size_t cut = next_break(rest, 1);
     for (std::size_t next = cut;
          next != std::string_view::npos && column + columns(rest.substr(0, next)) <= style_.width;
-         next = rest.find(' ', next + 1)) {
+         next = next_break(rest, next + 1)) {
       cut = next;
     }
     if (cut == std::string_view::npos) break;

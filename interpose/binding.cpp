@@ -194,7 +194,7 @@ const Hook* cuda_hook_named(std::string_view symbol) {
 }
 
 void* definition_for(const Hook& hook, const void* caller) {
-  return find_definition(hook.symbol.data(), hook.library, caller);
+  return find_definition(hook.symbol.data(), hook.library, caller);  // NOLINT: a literal.
 }
 
 void* wrap(const Hook& hook, void* real) {

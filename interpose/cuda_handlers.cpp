@@ -33,6 +33,7 @@ void record_allocation(Recorder& recorder, Status status, Address address, size_
                                      static_cast<u64>(status)});
     return;
   }
+  recorder.reset_launches();
   recorder.emit(trace::Alloc{address, bytes, device, memory, stacks.python, stacks.native,
                              lifetime == Lifetime::kContext ? current_context() : 0});
   // An asynchronous allocation may be part of a stream capture, where no query is known to be safe.
@@ -81,6 +82,15 @@ Status read_back(size_t bytes, Call call) {
     });
   }
   return status;
+}
+
+// Tells a program that has set itself up and is now working from one that allocated until it ended.
+void count_launch() {
+  Recorder* running = Recorder::running();
+  const u64 count = running != nullptr ? running->count_launch() : 0;
+  if (count >= 8 && std::has_single_bit(count)) {
+    record(Start::kNever, [count](Recorder& recorder) { recorder.emit(trace::Launches{count}); });
+  }
 }
 
 std::array<std::atomic<CUcontext>, kMaxDevices> primary_contexts;
@@ -165,6 +175,29 @@ Status on_read(Real<void*, Address, size_t> real, void* to, Address from, size_t
 Status on_read_async(Real<void*, Address, size_t, CUstream> real, void* to, Address from,
                      size_t bytes, CUstream stream) {
   return read_back(bytes, [=] { return real(to, from, bytes, stream); });
+}
+
+Status on_launch(Real<CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                      unsigned, CUstream, void**, void**>
+                     real,
+                 CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                 CUstream stream, void** parameters, void** extra) {
+  count_launch();
+  return real(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream,
+              parameters, extra);
+}
+
+Status on_launch_ex(Real<const CUlaunchConfig*, CUfunction, void**, void**> real,
+                    const CUlaunchConfig* config, CUfunction kernel, void** parameters,
+                    void** extra) {
+  count_launch();
+  return real(config, kernel, parameters, extra);
+}
+
+Status on_graph_launch(Real<CUgraphExec, CUstream> real, CUgraphExec graph, CUstream stream) {
+  count_launch();
+  return real(graph, stream);
 }
 
 Status on_context_destroy(Real<CUcontext> real, CUcontext context) {

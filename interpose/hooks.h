@@ -36,6 +36,12 @@ namespace vramscope::interpose {
   X("cuMemcpyDtoH_v2_ptds", "", 7000, on_read)                                              \
   X("cuMemcpyDtoHAsync_v2", "cuMemcpyDtoHAsync", 3020, on_read_async)                       \
   X("cuMemcpyDtoHAsync_v2_ptsz", "", 7000, on_read_async)                                   \
+  X("cuLaunchKernel", "cuLaunchKernel", 4000, on_launch)                                    \
+  X("cuLaunchKernel_ptsz", "", 7000, on_launch)                                             \
+  X("cuLaunchKernelEx", "cuLaunchKernelEx", 11060, on_launch_ex)                            \
+  X("cuLaunchKernelEx_ptsz", "", 11060, on_launch_ex)                                       \
+  X("cuGraphLaunch", "cuGraphLaunch", 10000, on_graph_launch)                               \
+  X("cuGraphLaunch_ptsz", "", 10000, on_graph_launch)                                       \
   X("cuCtxDestroy_v2", "cuCtxDestroy", 4000, on_context_destroy)                            \
   X("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRetain", 7000, on_primary_retain)        \
   X("cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease", 7000, on_primary_release)     \
@@ -94,6 +100,16 @@ Status on_free_async(Real<Address, CUstream> real, Address address, CUstream str
 Status on_read(Real<void*, Address, size_t> real, void* to, Address from, size_t bytes);
 Status on_read_async(Real<void*, Address, size_t, CUstream> real, void* to, Address from,
                      size_t bytes, CUstream stream);
+Status on_launch(Real<CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                      unsigned, CUstream, void**, void**>
+                     real,
+                 CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                 CUstream stream, void** parameters, void** extra);
+Status on_launch_ex(Real<const CUlaunchConfig*, CUfunction, void**, void**> real,
+                    const CUlaunchConfig* config, CUfunction kernel, void** parameters,
+                    void** extra);
+Status on_graph_launch(Real<CUgraphExec, CUstream> real, CUgraphExec graph, CUstream stream);
 Status on_context_destroy(Real<CUcontext> real, CUcontext context);
 Status on_primary_retain(Real<CUcontext*, CUdevice> real, CUcontext* context, CUdevice device);
 Status on_primary_release(Real<CUdevice> real, CUdevice device);

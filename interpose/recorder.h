@@ -42,6 +42,17 @@ class Recorder {
   DeviceState& device(trace::DeviceId id) { return devices_[id % devices_.size()]; }
   bool first_cuda_call() { return !cuda_seen_ && !cuda_seen_.exchange(true); }
 
+  // Threads may lose each other's counts, which is cheaper than agreeing and does no harm.
+  u64 count_launch() {
+    const u64 count = launches_.load(std::memory_order_relaxed) + 1;
+    launches_.store(count, std::memory_order_relaxed);
+    return count;
+  }
+  void reset_launches() {
+    if (launches_.load(std::memory_order_relaxed) != 0)
+      launches_.store(0, std::memory_order_relaxed);
+  }
+
  private:
   // The coarse clock is several times cheaper, and whole milliseconds compress to almost nothing.
   static u64 now_us() {
@@ -67,6 +78,7 @@ class Recorder {
   Definitions definitions_{*this};
   std::array<DeviceState, kMaxDevices + 1> devices_;
   std::atomic<bool> cuda_seen_ = false;
+  std::atomic<u64> launches_ = 0;  // Since the last allocation.
 };
 
 enum class Start { kNever, kIfNeeded };

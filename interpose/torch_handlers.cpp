@@ -61,6 +61,7 @@ void on_tensor(void (*real)(void*, std::int64_t, size_t, size_t, TorchDevice), v
         return;
       }
       const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
+      recorder.reset_launches();
       const TorchQueries& queries = torch();
       recorder.emit(trace::TensorAlloc{address, static_cast<u64>(bytes), id_of(device),
                                        stacks.python, stacks.native, queries.stream(device),

@@ -179,6 +179,12 @@ struct ContextCreated {  // The first use of a device's primary context.
   StackId python, native;
 };
 
+// Kernels launched since the last allocation. Recorded at 8, and at each power of two after it.
+struct Launches {
+  static constexpr std::uint8_t kKind = 72;
+  u64 count;
+};
+
 // The timeline: blocks inside PyTorch's pool.
 
 struct TensorAlloc {
@@ -253,7 +259,7 @@ Fields<Event> fields_of(const Event& event) {
   X(Notice) X(Ended) X(Exception) X(Symbol) X(SourceLine) X(Package) X(Command) X(Annotated)     \
   X(Alloc) X(Free) X(FreeFailed) X(AllocFailed) X(DeviceMemory) X(ContextDestroyed) X(HostRead)  \
   X(ContextCreated) X(TensorAlloc) X(TensorFree) X(TensorFailed) X(PoolTotals) X(BackwardBegin)  \
-  X(BackwardEnd) X(Mark)
+  X(BackwardEnd) X(Mark) X(Launches)
 // clang-format on
 
 }  // namespace vramscope::trace

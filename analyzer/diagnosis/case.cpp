@@ -52,6 +52,7 @@ void LineTotals::add(SiteId site, u64 bytes) {
 
 std::vector<LineTotals::Line> LineTotals::largest_first() const {
   std::vector<Line> lines;
+  lines.reserve(lines_.size());
   for (const auto& [place, line] : lines_) lines.push_back(line);
   std::ranges::stable_sort(lines, std::greater(), &Line::bytes);
   return lines;

@@ -46,6 +46,7 @@ class Judge {
     const bool may_be_replaced = !inputs_grow && requests_grow(site_);
     if (auto growth = rising(old, false)) return growth;
     if (auto growth = may_be_replaced ? rising(carried, true) : std::nullopt) return growth;
+    if (auto growth = kept_each_epoch()) return growth;
     if (auto growth = dropped(old, false)) return growth;
     return may_be_replaced ? dropped(carried, true) : std::nullopt;
   }
@@ -53,8 +54,9 @@ class Judge {
  private:
   std::optional<Growth> rising(const Series& series, bool replaced) const {
     const History& history = case_.history;
-    if (bursts_ && history.steps - site_.last.step > 2 * active_.longest_gap + 2)
+    if (bursts_ && history.steps - site_.last.step > 2 * active_.longest_gap + 2) {
       return std::nullopt;
+    }
     // Less is enough where the job died of it, or where each rise stands for a whole epoch.
     const bool brief = case_.fatal != nullptr || (!bursts_ && active_.period() >= kFewestSteps);
     // The pinned cache grows for as long as the host runs further ahead of the GPU.
@@ -72,8 +74,9 @@ class Judge {
     const bool every_sample = trend->rises > samples;
     const u64 never_freed = site_.live_bytes;
     const u64 reached = std::min(site_.last_live_bytes,
-                                 every_sample ? site_.last.bytes + static_cast<u64>(per_sample)
-                                              : std::max(site_.last.bytes, never_freed));
+                                 replaced       ? site_.last_request
+                                 : every_sample ? site_.last.bytes + static_cast<u64>(per_sample)
+                                                : std::max(site_.last.bytes, never_freed));
     // Samples lag behind births.
     const u64 lag =
         (replaced ? 1 : 2) * (bursts_ ? 0 : (trend->last.step - trend->first.step) / samples);
@@ -96,6 +99,23 @@ class Judge {
     if (growth.per_batch && case_.fatal == nullptr && site_.samples <= history.steps) {
       growth.kind = Kind::kAccumulation;
     }
+    return growth;
+  }
+
+  // Three epochs are too few for a trend, but not to see that nothing at all is ever freed.
+  std::optional<Growth> kept_each_epoch() const {
+    const u64 period = active_.period();
+    if (site_.samples != 3 || active_.steps != 3 || period < kFewestSteps ||
+        active_.first > period || active_.last + period < case_.history.steps ||
+        site_.last_live_bytes != site_.allocated_bytes || case_.sites.node(id_).traits.host_cache) {
+      return std::nullopt;
+    }
+    Growth growth{.site = id_,
+                  .bytes = site_.allocated_bytes,
+                  .first_step = active_.first,
+                  .last_step = active_.last,
+                  .blocks = site_.allocations};
+    set_rates(growth, real(growth.bytes) / real(3 * period));
     return growth;
   }
 

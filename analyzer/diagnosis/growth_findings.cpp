@@ -123,6 +123,10 @@ std::string advice_for(const Case& of, const Group& group) {
            "cannot "
            "collect: use torch.autograd.grad(), or set .grad to None after use";
   }
+  if (node.traits.set_up) {
+    return "every model that is built or loaded here stays alive: drop the old one, and its "
+           "optimizer, or keep only a copy of its state on the CPU";
+  }
   if (group.graph) {
     return "something keeps these tensors' autograd graph: store loss.item() or tensor.detach(), "
            "and evaluate under torch.no_grad()";

@@ -37,9 +37,9 @@ GrowthRow row_between(const Case& of, SpaceId space, const std::vector<Growth>& 
 std::vector<Reading> readings_by_epoch(const std::vector<StepMark>& steps, const Epochs& epochs) {
   std::vector<Reading> readings;
   for (const StepMark& mark : steps) {
-    // A step's mark includes the forward pass of the next one.
-    const auto end = std::ranges::upper_bound(epochs.ends, mark.step);
-    if (end == epochs.ends.end()) break;
+    const auto end = std::ranges::lower_bound(epochs.ends, mark.step);
+    // The last step of an epoch runs on into the next.
+    if (end == epochs.ends.end() || *end == mark.step) continue;
     const u64 epoch = end - epochs.ends.begin() + 1;
     if (readings.empty() || readings.back().label != epoch) readings.push_back({epoch, mark});
     if (mark.in_use >= readings.back().mark.in_use) readings.back().mark = mark;

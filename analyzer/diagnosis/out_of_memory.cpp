@@ -123,6 +123,10 @@ class Inquest {
           "{} had {} free: the cap, from set_per_process_memory_fraction, is between {} and {}",
           place, size_text(free_), size_text(failure_.held),
           size_text(failure_.held + segment_for(failure_.request.bytes))));
+    } else if (total_ != 0 && !failure_.projected_peak && needed_ < total_ / 20 * 21) {
+      finding.summary = fmt::format(
+          "The work does not fit: it filled the {} that {} has for it, and had more to allocate.",
+          size_text(total_ - outside_), place);
     } else if (total_ != 0) {
       finding.summary = fmt::format("The work does not fit: it needs {}, and {} has {} for it.",
                                     need, place, size_text(total_ - outside_));
@@ -152,9 +156,13 @@ class Inquest {
     if (capped_)
       return "raise the fraction given to torch.cuda.set_per_process_memory_fraction(), or use "
              "smaller batches";
-    const std::string shrink = fmt::format(
-        "{} would have to shrink by {}{}", category, failure_.projected_peak ? "" : "at least ",
-        size_text(std::max<u64>(1, less(shortfall_, pool_free()))));
+    // With no earlier step to go by, what the rest of this one needs is not known.
+    const u64 excess = less(shortfall_, pool_free());
+    std::string shrink = fmt::format("{} would have to shrink", category);
+    if (excess > total_ / 20 || (failure_.projected_peak && excess != 0)) {
+      shrink += fmt::format(" by {} {}", failure_.projected_peak ? "about" : "at least",
+                            size_text(excess));
+    }
     if (failure_.usual_peak && needed_ > *failure_.usual_peak / 2 * 3) {
       return shrink +
              ": this step is far larger than usual, so cap the batch's size or length, or skip or "

@@ -101,6 +101,13 @@ std::string why_it_cannot_tell(const Case& of, const ProcessReport& process) {
   }
   if (of.history.judged_ticks >= kFewestSteps) return {};
   if (of.history.ticks >= kFewestSteps) return "--since leaves too few steps to judge.";
+  if (const u64 launches = of.cycles.survey.longest_work.launches;
+      of.history.ticks == 0 && launches >= 16) {
+    return fmt::format(
+        "No steps were seen: over {} kernels ran with no allocation between them, so nothing "
+        "leaked while they did.",
+        count_text(launches - 1));
+  }
   if (of.history.ticks == 0) {
     return "No repeating steps were seen. If the program has a loop that allocates nothing, it "
            "does not leak there.";

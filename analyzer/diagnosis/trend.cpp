@@ -76,6 +76,24 @@ bool slows_down(Points points, double end, u64 rises) {
   return late < kSlowestFinish * early || late == 0;
 }
 
+// A buffer that doubles rises ever more seldom, at an even rate.
+bool keeps_doubling(Points points, double end) {
+  constexpr std::size_t kRises = 5;
+  constexpr double kLeastFactor = 1.4;
+  if (points.size() < kRises) return false;
+  points = points.last(kRises);
+  for (std::size_t i = 2; i < kRises; ++i) {
+    const auto grew = [&](auto of) {
+      return of(points[i]) - of(points[i - 1]) >=
+             kLeastFactor * (of(points[i - 1]) - of(points[i - 2]));
+    };
+    if (!grew([](const Point& point) { return point.at; }) ||
+        !grew([](const Point& point) { return real(point.floor.level); }))
+      return false;
+  }
+  return end - points[kRises - 1].at <= 2.2 * (points[kRises - 1].at - points[kRises - 2].at);
+}
+
 }  // namespace
 
 std::optional<Trend> steady_rise(const Series& series, const TrendRules& rules) {
@@ -115,8 +133,9 @@ std::optional<Trend> steady_rise(const Series& series, const TrendRules& rules) 
   const double usual_pause =
       even ? 2 * longest + 1
            : std::max(5 * span / real(std::max<u64>(rises, 2) - 1), 1.5 * longest);
-  if (end - arrived > usual_pause + span / 50 + 3 * real(fall) * span / growth) return std::nullopt;
-  if ((!even || rises >= 10) && slows_down(points, end, rises)) return std::nullopt;
+  const bool levelled = end - arrived > usual_pause + span / 50 + 3 * real(fall) * span / growth ||
+                        ((!even || rises >= 10) && slows_down(points, end, rises));
+  if (levelled && !keeps_doubling(points, end)) return std::nullopt;
 
   Trend trend{first.floor, last.floor, start > 0 ? all[start - 1].floor.bytes : 0, rises, even};
   // Where the first rise is a jump, most of it is something else.

@@ -23,7 +23,7 @@ trace::u64 created_us(const fs::path& path) {
   try {
     const trace::u64 created = trace::read_file_header(path).created_us;
     if (created != 0) return created;
-  } catch (const trace::Error&) {
+  } catch (const trace::Error&) {  // NOLINT(bugprone-empty-catch): opening its run reports it.
   }
   std::error_code ignored;
   const auto written = std::chrono::file_clock::to_sys(fs::last_write_time(path, ignored));
@@ -73,6 +73,7 @@ Run find_run(const fs::path& trace, const std::string& id) {
   }
 
   std::vector<const Candidate*> newest_first;
+  newest_first.reserve(by_id.size());
   for (const auto& [name, candidate] : by_id) newest_first.push_back(&candidate);
   std::ranges::stable_sort(newest_first, std::greater(), &Candidate::created_us);
   if (!id.empty() && !by_id.contains(id)) {

@@ -56,9 +56,12 @@ class LoopFinder {
       const SiteSurvey& anchor = seen_[level.anchor];
       const bool copies_weights = !works && anchor.size_changes * 4 >= anchor.count &&
                                   anchor.last + kFewestIterations <= survey.requests;
-      if (copies_weights || (main_works && !works)) continue;
-      if (!main || level.count > main->count ||
-          (level.count >= kFewestSteps && (!main_works || level.count * 10 >= main->count))) {
+      const Survey::Work& work = survey.longest_work;
+      const bool prepares_work = !works && work.after >= anchor.last &&
+                                 work.launches >= std::max<u64>(16, 4 * survey.other_work);
+      if (copies_weights || prepares_work || (main_works && !works)) continue;
+      if (!main_works || level.count > main->count ||
+          (level.count >= kFewestSteps && level.count * 10 >= main->count)) {
         main = level;
         main_works = works;
       }

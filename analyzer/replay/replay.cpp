@@ -220,10 +220,10 @@ class Replayer : public Ledger<Replayer> {
   void sample(SiteHistory& site, const Request& request) {
     if (is_judged(request.moment)) {
       if (site.samples != 0) {
-        site.size_ups += request.bytes > site.opening_size ? 1 : 0;
-        site.size_downs += request.bytes < site.opening_size ? 1 : 0;
+        site.size_ups += request.bytes > site.last_request ? 1 : 0;
+        site.size_downs += request.bytes < site.last_request ? 1 : 0;
       }
-      site.opening_size = request.bytes;
+      site.last_request = request.bytes;
       // Outside a pool, a buffer is often freed just before a larger one replaces it.
       const bool just_freed = !sites_[request.site].tensor && site.touched_tick == history_.ticks;
       const u64 carried = just_freed ? site.bytes_at_tick : site.live_bytes;

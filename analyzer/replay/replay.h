@@ -29,7 +29,7 @@ struct SiteHistory {
   Sample first, last;
   u64 most_live_bytes = 0;
   u64 last_live_bytes = 0;                             // Just after its last allocation.
-  u64 opening_size = 0, size_ups = 0, size_downs = 0;  // Of its first request in each sample.
+  u64 last_request = 0, size_ups = 0, size_downs = 0;  // Of its first request in each sample.
   std::unique_ptr<Survivors> survivors;                // Most sites never have any.
 };
 

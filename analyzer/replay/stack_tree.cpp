@@ -92,12 +92,12 @@ NodeId StackTree::graft(NodeId base, trace::StackId innermost, bool under_python
     if (under_python && is_interpreter(facts_.module_path(facts_.frames[id].module))) break;
     pending_.push_back(id);
   }
-  for (auto id = pending_.rbegin(); id != pending_.rend(); ++id) {
+  for (const trace::StackId id : std::views::reverse(pending_)) {
     // The paths that a request takes inside the allocator do not make it another site.
     if (!nodes_[node].traits.torch_allocator) {
-      for (const std::uint32_t place : places_of(*id)) node = extend(node, place);
+      for (const std::uint32_t place : places_of(id)) node = extend(node, place);
     }
-    grafted_[*id] = {key, node};
+    grafted_[id] = {key, node};
   }
   return node;
 }

@@ -1,9 +1,8 @@
-// How the last finished step went, to tell how a step that failed would have gone on.
+// How a usual step goes, to tell how a step that failed would have gone on.
 #pragma once
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "analyzer/replay/sites.h"
@@ -17,35 +16,48 @@ class StepProfile {
   }
 
   void next_step() {
-    previous_.swap(current_);
+    const u64 peak = current_.empty() ? 0 : std::ranges::max(current_, {}, &Point::in_use).in_use;
+    // The step just before a failure may already hold the forward pass of the batch that caused it,
+    // so one that stands out is passed over, once.
+    passed_over_ = !passed_over_ && steps_ > 2 && peak > usual_peak_ / 2 * 3;
+    if (!passed_over_ && peak != 0) {
+      usual_.swap(current_);
+      usual_peak_ = peak;
+    }
     current_.clear();
-    if (previous_.empty()) return;
-    const u64 peak = std::ranges::max(previous_, {}, &Point::in_use).in_use;
-    // The step just before a failure may already hold the forward pass of the batch that caused it.
-    usual_peak_ = std::min(peak, std::exchange(last_peak_, peak).value_or(peak));
+    ++steps_;
   }
 
-  std::optional<u64> usual_peak() const { return usual_peak_; }
+  std::optional<u64> usual_peak() const {
+    return usual_.empty() ? std::nullopt : std::optional(usual_peak_);
+  }
 
-  // The peak that the current step was heading for, if the previous one passed the same point.
+  // The peak that the current step was heading for, if a usual one passed the same point. After a
+  // forward pass that peak comes in the backward pass, at the start of the next step.
   std::optional<u64> project(SiteId site, u64 bytes, u64 in_use) const {
     auto earlier_visits = std::ranges::count(current_, site, &Point::site);
     const auto same_point = std::ranges::find_if(
-        previous_, [&](const Point& point) { return point.site == site && earlier_visits-- == 0; });
-    if (same_point == previous_.end()) return std::nullopt;
+        usual_, [&](const Point& point) { return point.site == site && earlier_visits-- == 0; });
+    if (same_point == usual_.end()) return std::nullopt;
 
-    const u64 low = std::ranges::min(previous_, {}, &Point::before).before();
-    const u64 later_peak =
-        std::ranges::max_element(same_point, previous_.end(), {}, &Point::in_use)->in_use;
-    const auto ratio = [](u64 now, u64 then) {
-      return static_cast<double>(now) / static_cast<double>(std::max<u64>(then, 1));
-    };
+    // A step that is larger so far stays larger by as much. Its requests must show that, and so
+    // must its level: a leak raises only the level, and one odd request says little of the rest.
+    u64 requested = bytes;
+    u64 usually_requested = same_point->bytes;
+    auto now = current_.rbegin();
+    for (auto then = std::make_reverse_iterator(same_point);
+         now != current_.rend() && then != usual_.rend() &&
+         now - current_.rbegin() < kRecentRequests;) {
+      requested += (now++)->bytes;
+      usually_requested += (then++)->bytes;
+    }
+    const u64 low = std::ranges::min(usual_, {}, &Point::before).before();
     const u64 reached = in_use + bytes;
-    // A step that is larger so far stays larger by as much.
-    const double scale =
-        std::max(1.0, std::min(ratio(bytes, same_point->bytes) * kMostScaleUnseen,
-                               ratio(reached - std::min(reached, low), same_point->in_use - low)));
-    const double rest = scale * static_cast<double>(later_peak - same_point->in_use);
+    const double scale = std::max(
+        1.0,
+        std::min(std::max(ratio(bytes, same_point->bytes), ratio(requested, usually_requested)),
+                 ratio(reached - std::min(reached, low), same_point->in_use - low)));
+    const double rest = scale * static_cast<double>(usual_peak_ - same_point->in_use);
     return reached + static_cast<u64>(std::min(rest, 0x1p62));
   }
 
@@ -57,10 +69,15 @@ class StepProfile {
   };
 
   static constexpr std::size_t kMaxPoints = 1 << 20;
-  static constexpr double kMostScaleUnseen = 16;
+  static constexpr std::ptrdiff_t kRecentRequests = 32;
 
-  std::vector<Point> previous_, current_;
-  std::optional<u64> usual_peak_, last_peak_;
+  static double ratio(u64 now, u64 then) {
+    return static_cast<double>(now) / static_cast<double>(std::max<u64>(then, 1));
+  }
+
+  std::vector<Point> usual_, current_;
+  u64 usual_peak_ = 0, steps_ = 0;
+  bool passed_over_ = false;
 };
 
 }  // namespace vramscope

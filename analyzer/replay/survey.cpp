@@ -7,6 +7,7 @@ namespace {
 
 class Surveyor : public Timeline<Surveyor> {
  public:
+  using Timeline::on;
   using Timeline::Timeline;
 
   void on_allocation(const Request& request) {
@@ -37,6 +38,14 @@ class Surveyor : public Timeline<Surveyor> {
   void on_failure(const Request& request) {
     survey_.has_tensors = survey_.has_tensors || sites_[request.site].tensor;
     last_failure_ = ordinal_;
+  }
+
+  void on(const trace::Launches& event, trace::Moment) {
+    Survey::Work& longest = survey_.longest_work;
+    const bool same_stretch = longest.after == ordinal_;
+    if (!same_stretch)
+      survey_.other_work = std::max(survey_.other_work, std::min(event.count, longest.launches));
+    if (event.count > longest.launches) longest = {event.count, ordinal_};
   }
 
   void on_step(trace::Moment) {}

@@ -46,6 +46,12 @@ struct Survey {
   u64 steps = 0, requests = 0;
   bool has_tensors = false, has_failures = false, creates_graphs = false;
   bool ends_in_failure = false;  // Its last request failed.
+  // The most kernels that were launched with no allocation between, and where that began.
+  struct Work {
+    u64 launches = 0, after = 0;
+  };
+  Work longest_work;
+  u64 other_work = 0;  // The runner-up.
   std::vector<SiteSurvey> sites;
 };
 

@@ -80,11 +80,10 @@ SIM_EXPORT(cuGetExportTable, (const void** table)) {
   if (dladdr(__builtin_return_address(0), &caller) != 0 &&
       std::string_view(caller.dli_fname).find("libnvrtc") == std::string_view::npos &&
       last_told.exchange(caller.dli_fbase) != caller.dli_fbase) {
-    std::fprintf(
-        stderr,
-        "vramscope: the simulator lacks cuGetExportTable, which NVIDIA's code in %s needs. "
-        "If you built that file, build it with `nvcc -cudart shared`.\n",
-        caller.dli_fname);
+    const std::string_view file = caller.dli_fname;
+    const bool nvidias = file.substr(file.rfind('/') + 1).starts_with("libcu");
+    std::fprintf(stderr, "vramscope: the simulator lacks cuGetExportTable, so it cannot run %s%s\n",
+                 caller.dli_fname, nvidias ? "" : ": build that with `nvcc -cudart shared`");
   }
   *table = nullptr;
   return kNotSupported;

@@ -2,10 +2,12 @@
 #include <array>
 #include <cstring>
 
-#include "simulator/export.h"
+#include "simulator/runtime/runtime.h"
 
 namespace vramscope::simulator {
 namespace {
+
+constexpr int kExecutionFailed = 13;
 
 // Zeroed, so that the real library takes it for a handle that is not initialized, and refuses a
 // call that is missing here.
@@ -35,28 +37,31 @@ SIM_SUCCEEDS(cublasSetMathMode)
 SIM_SUCCEEDS(cublasSetPointerMode_v2)
 SIM_SUCCEEDS(cublasSetStream_v2)
 SIM_SUCCEEDS(cublasSetWorkspace_v2)
-SIM_SUCCEEDS(cublasLtMatmul)
-SIM_SUCCEEDS(cublasDotEx)
-SIM_SUCCEEDS(cublasGemmEx)
-SIM_SUCCEEDS(cublasGemmBatchedEx)
-SIM_SUCCEEDS(cublasGemmStridedBatchedEx)
-SIM_SUCCEEDS(cublasSgemmEx)
-SIM_SUCCEEDS(cublasHgemm)
-SIM_SUCCEEDS(cublasHgemmStridedBatched)
-SIM_SUCCEEDS(cublasSdot_v2)
-SIM_SUCCEEDS(cublasDdot_v2)
-SIM_SUCCEEDS(cublasCdotc_v2)
-SIM_SUCCEEDS(cublasCdotu_v2)
-SIM_SUCCEEDS(cublasZdotc_v2)
-SIM_SUCCEEDS(cublasZdotu_v2)
-SIM_SUCCEEDS(cublasSnrm2_v2)
-SIM_SUCCEEDS(cublasDnrm2_v2)
+
+#define SIM_COMPUTES(name) \
+  SIM_EXPORT(name, ()) { return launch_kernel() == 0 ? 0 : kExecutionFailed; }
+SIM_COMPUTES(cublasLtMatmul)
+SIM_COMPUTES(cublasDotEx)
+SIM_COMPUTES(cublasGemmEx)
+SIM_COMPUTES(cublasGemmBatchedEx)
+SIM_COMPUTES(cublasGemmStridedBatchedEx)
+SIM_COMPUTES(cublasSgemmEx)
+SIM_COMPUTES(cublasHgemm)
+SIM_COMPUTES(cublasHgemmStridedBatched)
+SIM_COMPUTES(cublasSdot_v2)
+SIM_COMPUTES(cublasDdot_v2)
+SIM_COMPUTES(cublasCdotc_v2)
+SIM_COMPUTES(cublasCdotu_v2)
+SIM_COMPUTES(cublasZdotc_v2)
+SIM_COMPUTES(cublasZdotu_v2)
+SIM_COMPUTES(cublasSnrm2_v2)
+SIM_COMPUTES(cublasDnrm2_v2)
 
 #define SIM_EACH_TYPE(routine)   \
-  SIM_SUCCEEDS(cublasS##routine) \
-  SIM_SUCCEEDS(cublasD##routine) \
-  SIM_SUCCEEDS(cublasC##routine) \
-  SIM_SUCCEEDS(cublasZ##routine)
+  SIM_COMPUTES(cublasS##routine) \
+  SIM_COMPUTES(cublasD##routine) \
+  SIM_COMPUTES(cublasC##routine) \
+  SIM_COMPUTES(cublasZ##routine)
 SIM_EACH_TYPE(axpy_v2)
 SIM_EACH_TYPE(copy_v2)
 SIM_EACH_TYPE(scal_v2)

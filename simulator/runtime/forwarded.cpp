@@ -66,11 +66,8 @@ SIM_FORWARD(cudaOccupancyMaxActiveBlocksPerMultiprocessor, ensure_context,
             cuOccupancyMaxActiveBlocksPerMultiprocessor, a, b, c, d)
 SIM_FORWARD(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, ensure_context,
             cuOccupancyMaxActiveBlocksPerMultiprocessor, a, b, c, d)
-SIM_FORWARD(cudaLaunchKernel, ensure_context, cuLaunchKernel)
 SIM_FORWARD(cudaLaunchKernelExC, ensure_context, cuLaunchKernelEx)
 SIM_FORWARD(cudaLaunchCooperativeKernel, ensure_context, cuLaunchCooperativeKernel)
-SIM_FORWARD(__cudaLaunchKernel, ensure_context, cuLaunchKernel)
-SIM_FORWARD(__cudaLaunchKernel_ptsz, ensure_context, cuLaunchKernel)
 
 SIM_SUCCEEDS(cudaDeviceEnablePeerAccess)
 SIM_SUCCEEDS(cudaDeviceDisablePeerAccess)

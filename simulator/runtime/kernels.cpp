@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "simulator/runtime/runtime.h"
 
@@ -18,25 +19,31 @@ struct Configuration {
 };
 thread_local Configuration pushed;
 
-// A device variable lives in its host shadow.
-struct Variables {
+struct Registered {
   std::mutex mutex;
-  std::map<const void*, size_t> sizes;
+  std::map<const void*, size_t> sizes;  // A device variable lives in its host shadow.
+  std::set<const void*> all_kernels;
 };
 
-Variables& variables() {
-  static auto& instance = *new Variables;
+Registered& registered() {
+  static auto& instance = *new Registered;
   return instance;
 }
 
 int check_variable(const void* variable, size_t end) {
-  const std::lock_guard lock(variables().mutex);
-  const auto found = variables().sizes.find(variable);
-  if (found == variables().sizes.end()) return noted(cudaErrorInvalidSymbol);
+  const std::lock_guard lock(registered().mutex);
+  const auto found = registered().sizes.find(variable);
+  if (found == registered().sizes.end()) return noted(cudaErrorInvalidSymbol);
   return noted(end <= found->second ? cudaSuccess : cudaErrorInvalidValue);
 }
 
 }  // namespace
+
+int launch_kernel() {
+  return in_context([] {
+    return SIM_DRIVER(cuLaunchKernel)(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr);
+  });
+}
 
 SIM_EXPORT_AS(void**, __cudaRegisterFatBinary, ()) {
   static void* handle = nullptr;
@@ -44,12 +51,30 @@ SIM_EXPORT_AS(void**, __cudaRegisterFatBinary, ()) {
 }
 SIM_SUCCEEDS(__cudaRegisterFatBinaryEnd)
 SIM_SUCCEEDS(__cudaUnregisterFatBinary)
-SIM_SUCCEEDS(__cudaRegisterFunction)
 SIM_EXPORT(__cudaInitModule, ()) { return 1; }
 
+SIM_EXPORT_AS(void, __cudaRegisterFunction,
+              (void**, const void* function, char*, const char* name)) {
+  if (!computes_all(name)) return;
+  const std::lock_guard lock(registered().mutex);
+  registered().all_kernels.insert(function);
+}
+
+SIM_EXPORT(cudaLaunchKernel, (const void* function)) {
+  {
+    const std::lock_guard lock(registered().mutex);
+    last_kernel_was_all = registered().all_kernels.contains(function);
+  }
+  return launch_kernel();
+}
+SIM_EXPORT(__cudaLaunchKernel, (const void* function)) { return sim_cudaLaunchKernel(function); }
+SIM_EXPORT(__cudaLaunchKernel_ptsz, (const void* function)) {
+  return sim_cudaLaunchKernel(function);
+}
+
 SIM_EXPORT_AS(void, __cudaRegisterVar, (void**, void* shadow, char*, char*, int, size_t bytes)) {
-  const std::lock_guard lock(variables().mutex);
-  variables().sizes[shadow] = bytes;
+  const std::lock_guard lock(registered().mutex);
+  registered().sizes[shadow] = bytes;
 }
 
 SIM_EXPORT_AS(void, __cudaRegisterManagedVar,

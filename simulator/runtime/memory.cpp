@@ -1,6 +1,8 @@
 // The runtime's memory calls that are more than a driver call under another name.
 #include <cuda_runtime_api.h>
 
+#include <utility>
+
 #include "simulator/runtime/runtime.h"
 
 namespace vramscope::simulator {
@@ -22,8 +24,9 @@ bool on_device(CUdeviceptr address) {
 
 int copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
   return in_context([&] {
-    return on_device(from) && !on_device(to) ? SIM_DRIVER(cuMemcpyDtoH)(host(to), from, bytes)
-                                             : SIM_DRIVER(cuMemcpy)(to, from, bytes);
+    if (!on_device(from) || on_device(to)) return SIM_DRIVER(cuMemcpy)(to, from, bytes);
+    if (bytes == 1 && std::exchange(last_kernel_was_all, false)) SIM_DRIVER(cuMemsetD8)(from, 1, 1);
+    return SIM_DRIVER(cuMemcpyDtoH)(host(to), from, bytes);
   });
 }
 

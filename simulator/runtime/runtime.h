@@ -32,4 +32,11 @@ int in_context(Call call) {
   return noted(status != 0 ? status : call());
 }
 
+int launch_kernel();
+
+// PyTorch checks arguments with Tensor.all(), and would refuse every distribution if that read as
+// zero. So a single byte that is read right after that kernel is true.
+bool computes_all(const char* kernel_name);
+inline thread_local bool last_kernel_was_all = false;
+
 }  // namespace vramscope::simulator

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include <cstdint>
+#include <cstring>
 
 #include "simulator/runtime/runtime.h"
 
@@ -22,6 +23,10 @@ void clear_new_block(CUdeviceptr block, std::int64_t bytes, TorchDevice device) 
 }
 
 }  // namespace
+
+bool computes_all(const char* kernel_name) {
+  return std::strstr(kernel_name, "15and_kernel_cuda") != nullptr;
+}
 
 // cuDNN needs a real driver, so PyTorch uses its own convolution, recurrent and attention kernels.
 SIM_EXPORT_AS(bool, _ZNK2at7Context16userEnabledCuDNNEv, ()) { return false; }

@@ -18,6 +18,7 @@ LEAKS = {
     "kept_gradients": MIB,
     "late_onset": 512 * KIB,
     "leak_then_evaluation": 512 * KIB,
+    "kept_in_each_of_three_epochs": 512 * KIB,
     "server_threads": 512 * KIB / 3,
 }
 
@@ -32,6 +33,7 @@ STEADY = {
     "unrolled_recurrence": 12,
     "gradient_accumulation": 80,
     "checkpointing": 20,
+    "policy_gradient": 20,
 }
 
 
@@ -125,6 +127,8 @@ def test_growth_by_epoch_sums_to_the_whole(run):
     [
         ("too_short", "too short"),
         ("loads_and_exits", "No repeating steps"),
+        ("in_place_work", "kernels ran with no allocation"),
+        ("gallery_and_three_queries", "too short"),
         ("weights_copied_by_hand", "No repeating steps"),
         ("skips_every_update", "never reached a backward pass"),
     ],

@@ -60,6 +60,12 @@ def test_healthy(run, program, case, steps, peak):
     assert job.process["devices"][0]["peak_held_bytes"] == peak * MIB
 
 
+def test_a_buffer_that_keeps_doubling(run):
+    job = run(DRIVER, "doubling")
+    assert (job.verdict, job.finding["bytes"]) == ("leak", 1024 * MIB)
+    assert_site(job.finding["site"], PROGRAMS / "driver_cases.cpp", "doubling")
+
+
 def test_a_leak_that_fills_the_device(run):
     job = run(RUNTIME, "runs_out", gpu="1GiB", status=1)
     assert (job.verdict, job.finding["fatal"], job.finding["bytes"]) == ("leak", True, 1000 * MIB)

@@ -37,6 +37,12 @@ def test_cause_and_its_line(run, case, cause, said):
         assert by_category["gradients"] == pytest.approx(by_category["parameters"], rel=0.11)
 
 
+def test_the_projected_peak_is_what_a_larger_gpu_sees(run):
+    needed = run(PYTHON, CASES, "oversized_batch").process["devices"][0]["peak_in_use_bytes"]
+    job = run(PYTHON, CASES, "oversized_batch", gpu="1GiB", status=1)
+    assert job.finding["bytes"] == pytest.approx(needed, rel=0.05)
+
+
 def test_other_process(run):
     job = run(PYTHON, CASES, "other_process", gpu="1GiB", status=1)
     assert (job.verdict, job.finding["site"], job.finding["bytes"]) == (

@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <vramscope.h>
 
+#include <bit>
 #include <vector>
 
 #include "tests/programs/driver_api.h"
@@ -70,6 +71,17 @@ void larger_each_time() {
   }
 }
 
+void doubling() {
+  CUdeviceptr buffer = 0;
+  for (size_t step = 1; step <= 2000; ++step) {
+    OK(cuMemFree(allocate(kMiB)));
+    if (!std::has_single_bit(step)) continue;
+    const CUdeviceptr outgrown = buffer;
+    OK(cuMemAlloc(&buffer, step * kMiB));  // doubling
+    OK(cuMemFree(outgrown));
+  }
+}
+
 void occasional_leak() {
   for (int step = 0; step < 200; ++step) {
     OK(cuMemFree(allocate(4 * kMiB)));
@@ -121,6 +133,6 @@ int main(int argc, char** argv) {
   return run_case(
       argc, argv,
       {CASE(linked), CASE(by_handle), CASE(by_default), CASE(old_resolver), CASE(new_resolver),
-       CASE(resolved_resolver), CASE(short_lived_contexts), CASE(larger_each_time),
+       CASE(resolved_resolver), CASE(short_lived_contexts), CASE(larger_each_time), CASE(doubling),
        CASE(occasional_leak), CASE(inner_loop), CASE(markers), CASE(nvtx)});
 }

@@ -349,6 +349,33 @@ def weights_copied_by_hand():
     return (batch() @ weights["0.weight"]).relu().sum()
 
 
+def kept_in_each_of_three_epochs():
+    trainer, history = Trainer(), []
+    for _ in range(3):
+        for _ in range(20):
+            out, _ = trainer.step()
+        history.append(out.detach().repeat(20, 1))  # kept_in_each_of_three_epochs
+
+
+def policy_gradient():
+    model = mlp()
+    for _ in range(20):
+        actions = torch.distributions.Categorical(logits=model(batch()))
+        actions.log_prob(actions.sample()).mean().backward()
+
+
+def in_place_work():
+    weights = [batch() for _ in range(40)]
+    for _ in range(200):
+        weights[0].mul_(0.9)
+
+
+def gallery_and_three_queries():
+    gallery = torch.cat([batch() for _ in range(300)])
+    for _ in range(3):
+        batch(8) @ gallery.T
+
+
 def too_short():
     trainer = Trainer()
     for _ in range(2):
