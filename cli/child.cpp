@@ -40,6 +40,7 @@ Child::Child(const std::vector<std::string>& command) {
   pid_ = pipe2(report.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (pid_ < 0) throw CannotStart{errno};
   if (pid_ == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // The one signal that cannot be passed on.
     std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
     execvp(arguments[0], arguments.data());

@@ -8,6 +8,7 @@
 #include "interpose/hooks.h"
 #include "interpose/loader.h"
 #include "interpose/recorder.h"
+#include "trace/hash.h"
 
 namespace vramscope::interpose {
 
@@ -17,7 +18,8 @@ constexpr std::size_t kSlots = 8;
 
 struct Binding {
   std::array<std::atomic<void*>, kSlots> real;
-  std::array<std::atomic<std::uintptr_t>, 256> callers;  // Return address * kSlots + slot.
+  std::array<std::atomic<std::uintptr_t>, 256>
+      callers;  // A call site or a module, * kSlots + slot.
 };
 
 struct Hook {
@@ -38,14 +40,24 @@ std::size_t slot_for(Binding& binding, void* real) {
   return slot;
 }
 
-void* bind_caller(const Hook& hook, const void* caller, std::atomic<std::uintptr_t>& cached) {
-  void* real = definition_for(hook, caller);
-  if (real == nullptr) return nullptr;
-  if (const std::size_t slot = slot_for(*hook.binding, real); slot < kSlots) {
-    cached = reinterpret_cast<std::uintptr_t>(caller) * kSlots + slot;
-  }
-  return real;
+std::atomic<std::uintptr_t>& cache_entry(Binding& binding, const void* key) {
+  return binding
+      .callers[trace::mix(reinterpret_cast<std::uintptr_t>(key)) % binding.callers.size()];
 }
+
+void* bound_for(Binding& binding, const void* key) {
+  const std::uintptr_t entry = cache_entry(binding, key).load(std::memory_order_acquire);
+  const bool known = entry != 0 && entry / kSlots == reinterpret_cast<std::uintptr_t>(key);
+  return known ? binding.real[entry % kSlots].load() : nullptr;
+}
+
+void bind(Binding& binding, const void* key, void* real) {
+  if (const std::size_t slot = real != nullptr ? slot_for(binding, real) : kSlots; slot < kSlots) {
+    cache_entry(binding, key) = reinterpret_cast<std::uintptr_t>(key) * kSlots + slot;
+  }
+}
+
+void* bind_caller(Binding& binding, const void* caller);
 
 template <std::size_t Length>
 struct Name {
@@ -54,8 +66,6 @@ struct Name {
   }
   std::array<char, Length> text{};
 };
-
-const Hook& hook_with(const Binding& binding);
 
 template <Name Symbol, auto Handler>
 struct Entry;
@@ -79,11 +89,8 @@ struct Entry<Symbol, Handler> {
 
   static Result exported(Arguments... arguments) {
     const void* caller = __builtin_return_address(0);
-    const auto key = reinterpret_cast<std::uintptr_t>(caller);
-    auto& cached = binding.callers[(key ^ key >> 8) % binding.callers.size()];
-    const std::uintptr_t entry = cached.load(std::memory_order_acquire);
-    void* real = entry / kSlots == key ? binding.real[entry % kSlots].load()
-                                       : bind_caller(hook_with(binding), caller, cached);
+    void* real = bound_for(binding, caller);
+    if (real == nullptr) real = bind_caller(binding, caller);
     if (real != nullptr) return Handler(reinterpret_cast<Function>(real), arguments...);
     // Only a weak reference, in a process without the library, gets here.
     if constexpr (std::is_same_v<Result, Status>) {
@@ -109,10 +116,21 @@ struct Entry<Symbol, Handler> {
 constexpr std::array kHooks{VRAMSCOPE_DRIVER_HOOKS(VRAMSCOPE_DRIVER_ROW)
                                 VRAMSCOPE_LIBRARY_HOOKS(VRAMSCOPE_LIBRARY_ROW)};
 
-const Hook& hook_with(const Binding& binding) {
-  const Hook* hook = kHooks.data();
-  while (hook->binding != &binding) ++hook;
-  return *hook;
+// A library's first call binds every hook for it. Its later ones, such as a pool's first free, may
+// come under a lock that a constructor inside another thread's dlopen is waiting for.
+void* bind_caller(Binding& binding, const void* caller) {
+  const void* module = module_identity(caller);
+  void* real = bound_for(binding, module);
+  if (real == nullptr) {
+    for (const Hook& hook : kHooks) {
+      void* found =
+          find_definition(hook.symbol.data(), hook.library, caller);  // NOLINT: a literal.
+      bind(*hook.binding, module, found);
+      if (hook.binding == &binding) real = found;
+    }
+  }
+  bind(binding, caller, real);
+  return real;
 }
 
 // Exports are jumps, so that a row need not repeat its signature and the caller's return address
@@ -191,10 +209,6 @@ const Hook* cuda_hook_named(std::string_view symbol) {
     if (hook.symbol == symbol) return &hook;
   }
   return nullptr;
-}
-
-void* definition_for(const Hook& hook, const void* caller) {
-  return find_definition(hook.symbol.data(), hook.library, caller);  // NOLINT: a literal.
 }
 
 void* wrap(const Hook& hook, void* real) {

@@ -10,9 +10,6 @@ struct Hook;
 // The hook for a CUDA function with exactly this exported name, or null. It does not allocate.
 const Hook* cuda_hook_named(std::string_view symbol);
 
-// What a call to the exported symbol from `caller` would reach without this library, or null.
-void* definition_for(const Hook& hook, const void* caller);
-
 // A function that records the call and forwards it to `real`.
 void* wrap(const Hook& hook, void* real);
 

@@ -22,7 +22,7 @@ extern "C" [[gnu::used]] Answer answer_dlsym(void* handle, const char* name, con
   if (is_own_code(found)) {
     // A program that probes for CUDA must not find it in a process that has only the tracer. The
     // second look-up fails, and sets dlerror.
-    return {definition_for(*hook, caller) != nullptr ? found : next(RTLD_NEXT, name), nullptr};
+    return {find_definition(name, {}, caller) != nullptr ? found : next(RTLD_NEXT, name), nullptr};
   }
   return {handle == RTLD_DEFAULT ? found : wrap(*hook, found), nullptr};
 }

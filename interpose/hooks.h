@@ -49,21 +49,24 @@ namespace vramscope::interpose {
   X("cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset", 7000, on_primary_reset)           \
   X("cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxReset", 11000, on_primary_reset)
 
+#define VRAMSCOPE_EXECUTE                                                                    \
+  "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_" \
+  "EEbbbS7_"
+
 // X(exported symbol, start of its library's file name, 0, handler)
-#define VRAMSCOPE_LIBRARY_HOOKS(X)                                                               \
-  X("cudaMalloc", "libcudart", 0, on_alloc)                                                      \
-  X("cudaMallocManaged", "libcudart", 0, on_alloc_managed)                                       \
-  X("cudaMallocHost", "libcudart", 0, on_alloc_host)                                             \
-  X("cudaHostAlloc", "libcudart", 0, on_host_alloc)                                              \
-  X("cudaFree", "libcudart", 0, on_free)                                                         \
-  X("cudaFreeHost", "libcudart", 0, on_free)                                                     \
-  X("_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE", "libc10.so", 0, on_tensor)          \
-  X("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", "libc10.so", 0, on_tensor)          \
-  X("_ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE", "libc10.so", 0, on_tensor_failed)     \
-  X("_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", "libc10.so", 0, on_tensor_failed)     \
-  X("_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EE" \
-    "bbbS7_",                                                                                    \
-    "libtorch_cpu", 0, on_backward)
+#define VRAMSCOPE_LIBRARY_HOOKS(X)                                                           \
+  X("cudaMalloc", "libcudart", 0, on_alloc)                                                  \
+  X("cudaMallocManaged", "libcudart", 0, on_alloc_managed)                                   \
+  X("cudaMallocHost", "libcudart", 0, on_alloc_host)                                         \
+  X("cudaHostAlloc", "libcudart", 0, on_host_alloc)                                          \
+  X("cudaFree", "libcudart", 0, on_free)                                                     \
+  X("cudaFreeHost", "libcudart", 0, on_free)                                                 \
+  X("_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE", "libc10.so", 0, on_tensor)      \
+  X("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", "libc10.so", 0, on_tensor)      \
+  X("_ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE", "libc10.so", 0, on_tensor_failed) \
+  X("_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", "libc10.so", 0, on_tensor_failed) \
+  X(VRAMSCOPE_EXECUTE, "libtorch_cpu", 0, on_backward)                                       \
+  X(VRAMSCOPE_EXECUTE "b", "libtorch_cpu", 0, on_backward_2_16)
 
 // The table's signatures were checked against the headers of this CUDA version.
 inline constexpr int kNewestKnownCuda = 13000;
@@ -127,5 +130,8 @@ void on_tensor_failed(void (*real)(std::int64_t, size_t, size_t, TorchDevice), s
 void* on_backward(void* (*real)(void*, void*, void*, void*, bool, bool, bool, void*), void* result,
                   void* engine, void* roots, void* inputs, bool keep_graph, bool create_graph,
                   bool accumulate, void* outputs);
+void* on_backward_2_16(void* (*real)(void*, void*, void*, void*, bool, bool, bool, void*, bool),
+                       void* result, void* engine, void* roots, void* inputs, bool keep_graph,
+                       bool create_graph, bool accumulate, void* outputs, bool explicit_only);
 
 }  // namespace vramscope::interpose

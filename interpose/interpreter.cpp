@@ -88,7 +88,9 @@ void look_for_interpreter(Recorder& recorder) {
   if (looked_at == loaded) return;
 
   const char* (*get_version)() = nullptr;
-  find_into(get_version, "Py_GetVersion", kPythonLibrary);
+  // The first look finds an interpreter that is part of the executable.
+  if (looked_at == 0 || is_loaded(kPythonLibrary))
+    find_into(get_version, "Py_GetVersion", kPythonLibrary);
   if (get_version == nullptr) {
     looked_at = loaded;
     return;

@@ -9,6 +9,8 @@
 #include <cstring>
 #include <span>
 
+#include "interpose/fork_gate.h"
+
 // The linker's names for the bounds of this library.
 extern "C" const char __ehdr_start[], __etext[];  // NOLINT
 
@@ -17,6 +19,7 @@ namespace {
 
 template <class Visit>
 void for_each_module(Visit visit) {
+  const ForkGate gate;
   dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
                      void* data) { return (*static_cast<Visit*>(data))(*info) ? 1 : 0; },
                   &visit);
@@ -41,7 +44,7 @@ void* open_module_at(const void* address) {
   return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-void* open_module_named(std::string_view prefix) {
+std::array<char, PATH_MAX> path_of_library(std::string_view prefix) {
   std::array<char, PATH_MAX> path{};
   for_each_module([&](const dl_phdr_info& info) {
     const std::string_view name = info.dlpi_name;
@@ -49,7 +52,27 @@ void* open_module_named(std::string_view prefix) {
     name.copy(path.data(), path.size() - 1);
     return true;
   });
+  return path;
+}
+
+void* open_module_named(std::string_view prefix) {
+  const auto path = path_of_library(prefix);
   return path[0] != '\0' ? dlopen(path.data(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+}
+
+dl_phdr_info module_holding(std::uintptr_t address) {
+  dl_phdr_info holder{};
+  for_each_module([&](const dl_phdr_info& info) {
+    for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+      if (segment.p_type == PT_LOAD &&
+          address - (info.dlpi_addr + segment.p_vaddr) < segment.p_memsz) {
+        holder = info;  // It stays loaded: its code is on this thread's stack.
+        return true;
+      }
+    }
+    return false;
+  });
+  return holder;
 }
 
 // A caller linked to one major version of the runtime skips a global definition from another.
@@ -98,13 +121,15 @@ void* find_definition(const char* symbol, std::string_view library, const void* 
   if (found == nullptr || library == "libcudart") {
     if (void* module = open_module_at(caller)) {
       void* linked = foreign_symbol(module, symbol);
-      if (linked != nullptr && (found == nullptr || is_other_runtime(found, module, symbol))) {
+      // An interposer that comes before this library is calling on from its own definition.
+      if (linked != nullptr && linked != libc_dlsym()(RTLD_DEFAULT, symbol) &&
+          (found == nullptr || is_other_runtime(found, module, symbol))) {
         found = linked;
       }
       dlclose(module);
     }
   }
-  if (found == nullptr) {
+  if (found == nullptr && !library.empty()) {
     if (void* module = open_module_named(library)) {
       found = foreign_symbol(module, symbol);
       dlclose(module);
@@ -122,18 +147,14 @@ std::string own_directory() {
   return path.substr(0, path.rfind('/'));
 }
 
+bool is_loaded(std::string_view library) { return path_of_library(library)[0] != '\0'; }
+
+const void* module_identity(const void* address) {
+  return module_holding(reinterpret_cast<std::uintptr_t>(address)).dlpi_phdr;
+}
+
 LoadedModule module_at(std::uintptr_t address) {
-  dl_phdr_info holder{};
-  for_each_module([&](const dl_phdr_info& info) {
-    for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
-      if (segment.p_type == PT_LOAD &&
-          address - (info.dlpi_addr + segment.p_vaddr) < segment.p_memsz) {
-        holder = info;  // It stays loaded: its code is on this thread's stack.
-        return true;
-      }
-    }
-    return false;
-  });
+  const dl_phdr_info holder = module_holding(address);
   if (holder.dlpi_name == nullptr) return {};
   return {*holder.dlpi_name != '\0' ? holder.dlpi_name : "/proc/self/exe", build_id_of(holder),
           holder.dlpi_addr};

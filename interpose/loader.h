@@ -49,6 +49,9 @@ struct LoadedModule {
 };
 LoadedModule module_at(std::uintptr_t address);
 
+// Unlike dlsym and dladdr, these never wait for another thread's dlopen to run its constructors.
+bool is_loaded(std::string_view library);
+const void* module_identity(const void* address);
 std::uint64_t libraries_loaded();
 
 // Changes when a library is unloaded, after which a code address may mean something else.

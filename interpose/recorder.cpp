@@ -12,6 +12,7 @@
 #include <new>
 
 #include "interpose/config.h"
+#include "interpose/fork_gate.h"
 #include "interpose/uncancellable.h"
 #include "trace/chunk.h"
 
@@ -47,7 +48,8 @@ Recorder* Recorder::start() {
   if (running_ != nullptr || start_failed) return running_;
 
   [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, forget_after_fork) | on_exit(record_exit, nullptr);
+      pthread_atfork(nullptr, nullptr, forget_after_fork) | ForkGate::install() |
+      on_exit(record_exit, nullptr);
   start_failed = true;
   auto* recorder = new Recorder;
   if (!recorder->open()) {

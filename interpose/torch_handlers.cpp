@@ -24,8 +24,14 @@ struct TorchQueries {
   u64 autograd_on() const { return autograd_enabled != nullptr && autograd_enabled() ? 1 : 0; }
 };
 
-const TorchQueries& torch() {
-  return found_once<TorchQueries>([](TorchQueries& found) {
+const TorchQueries& torch(Recorder& recorder) {
+  return found_once<TorchQueries>([&recorder](TorchQueries& found) {
+    constexpr std::string_view kEngine = "libtorch_cpu";
+    if (is_loaded(kEngine) && find_definition(VRAMSCOPE_EXECUTE, kEngine) == nullptr &&
+        find_definition(VRAMSCOPE_EXECUTE "b", kEngine) == nullptr) {
+      recorder.notice(
+          "this PyTorch's backward passes are not seen, so steps come from recurring sites");
+    }
     find_into(found.current_stream, "_ZN3c104cuda20getCurrentCUDAStreamEa", "libc10_cuda");
     find_into(found.autograd_enabled, "_ZN3c108GradMode10is_enabledEv", "libc10.so");
   });
@@ -47,6 +53,20 @@ void record_totals(Recorder& recorder, trace::DeviceId device, std::int64_t chan
   state.pool_held = held;
 }
 
+template <class Execute>
+void* as_backward_pass(bool create_graph, bool accumulate, Execute execute) {
+  const u64 accumulates = accumulate ? 1 : 0;
+  record(Start::kNever, [&](Recorder& recorder) {
+    const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
+    recorder.emit(
+        trace::BackwardBegin{stacks.python, stacks.native, accumulates, create_graph ? 1U : 0U});
+  });
+  void* returned = execute();
+  record(Start::kNever,
+         [&](Recorder& recorder) { recorder.emit(trace::BackwardEnd{accumulates}); });
+  return returned;
+}
+
 }  // namespace
 
 void on_tensor(void (*real)(void*, std::int64_t, size_t, size_t, TorchDevice), void* block,
@@ -62,7 +82,7 @@ void on_tensor(void (*real)(void*, std::int64_t, size_t, size_t, TorchDevice), v
       }
       const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
       recorder.reset_launches();
-      const TorchQueries& queries = torch();
+      const TorchQueries& queries = torch(recorder);
       recorder.emit(trace::TensorAlloc{address, static_cast<u64>(bytes), id_of(device),
                                        stacks.python, stacks.native, queries.stream(device),
                                        queries.autograd_on()});
@@ -80,7 +100,7 @@ void on_tensor_failed(void (*real)(std::int64_t, size_t, size_t, TorchDevice), s
       record_free_memory(recorder, current_device(recorder));
       const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
       recorder.emit(trace::TensorFailed{static_cast<u64>(bytes), id_of(device), stacks.python,
-                                        stacks.native, torch().autograd_on()});
+                                        stacks.native, torch(recorder).autograd_on()});
     });
   }
   real(bytes, in_use, held, device);
@@ -89,17 +109,18 @@ void on_tensor_failed(void (*real)(std::int64_t, size_t, size_t, TorchDevice), s
 void* on_backward(void* (*real)(void*, void*, void*, void*, bool, bool, bool, void*), void* result,
                   void* engine, void* roots, void* inputs, bool keep_graph, bool create_graph,
                   bool accumulate, void* outputs) {
-  const u64 accumulates = accumulate ? 1 : 0;
-  record(Start::kNever, [&](Recorder& recorder) {
-    const Stacks stacks = capture_stacks(recorder, Native::kWithoutPython);
-    recorder.emit(
-        trace::BackwardBegin{stacks.python, stacks.native, accumulates, create_graph ? 1U : 0U});
+  return as_backward_pass(create_graph, accumulate, [=] {
+    return real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
   });
-  void* returned =
-      real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
-  record(Start::kNever,
-         [&](Recorder& recorder) { recorder.emit(trace::BackwardEnd{accumulates}); });
-  return returned;
+}
+
+void* on_backward_2_16(void* (*real)(void*, void*, void*, void*, bool, bool, bool, void*, bool),
+                       void* result, void* engine, void* roots, void* inputs, bool keep_graph,
+                       bool create_graph, bool accumulate, void* outputs, bool explicit_only) {
+  return as_backward_pass(create_graph, accumulate, [=] {
+    return real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs,
+                explicit_only);
+  });
 }
 
 }  // namespace vramscope::interpose

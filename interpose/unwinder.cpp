@@ -9,6 +9,7 @@
 
 #include <atomic>
 
+#include "interpose/fork_gate.h"
 #include "interpose/loader.h"
 #include "interpose/uncancellable.h"
 
@@ -115,6 +116,7 @@ std::size_t Unwinder::backtrace(std::span<void*> addresses) const {
     flushed_for = generation;
   }
   find_stack_bounds();
+  const ForkGate gate;
   return api_->backtrace(addresses.data(), static_cast<int>(addresses.size()));
 }
 
@@ -122,6 +124,7 @@ std::size_t Unwinder::backtrace(std::span<void*> addresses) const {
 // the frame is addressed through rbp. Then the saved rbp decides too.
 std::vector<StackWord> Unwinder::deciding_words(const void* frame) const {
   const auto base = reinterpret_cast<std::uintptr_t>(frame);
+  const ForkGate gate;
   unw_context_t context;
   unw_cursor_t cursor;
   if (api_->get_context(&context) != 0 || api_->init_local(&cursor, &context) != 0) return {};

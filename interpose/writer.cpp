@@ -5,18 +5,17 @@
 #include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <new>
 
 #include "interpose/uncancellable.h"
+#include "interpose/wait.h"
 #include "trace/chunk.h"
 
 namespace vramscope::interpose {
@@ -24,20 +23,7 @@ namespace {
 
 using trace::u64;
 
-constexpr auto kLongestWait = std::chrono::seconds(2);
 constexpr time_t kSecondsBetweenChunks = 5;
-
-// Polls `ready`, giving up when the writer has evidently stalled.
-template <class Ready>
-bool wait_briefly(Ready ready) {
-  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
-  while (!ready()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    const timespec pause{0, 100'000};
-    syscall(SYS_nanosleep, &pause, nullptr);  // The libc function is a cancellation point.
-  }
-  return true;
-}
 
 }  // namespace
 

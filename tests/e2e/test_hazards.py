@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -53,6 +54,20 @@ def test_a_kill_of_the_whole_group_leaves_a_complete_trace(tmp_path):
     assert (result.returncode, result.stderr) == (-signal.SIGKILL, "")
     report = report_of(tmp_path)
     assert allocations(report) == [1000] and report["complete"]
+
+
+def test_the_loaders_locks_never_hang_the_job(run):
+    plugin = BUILT / "slow_constructor/plugin.so"
+    assert allocations(run(HAZARDS, "frees_during_a_dlopen", plugin).report) == [1000]
+    assert run(HAZARDS, "children_load_libraries").report["complete"]
+
+
+def test_killing_run_kills_the_command(tmp_path):
+    command = [VRAMSCOPE, "run", "--simulate", "-o", tmp_path, "--", HAZARDS, "waits"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        job.kill()
+        assert select.select([job.stdout], [], [], 60)[0] and job.stdout.read() == b""
 
 
 def test_a_trace_can_be_read_while_the_job_runs(tmp_path):

@@ -67,6 +67,12 @@ def test_each_caller_reaches_its_own_runtime(run, scope):
     )
 
 
+def test_a_users_own_interposer_keeps_working(run):
+    shim = {"LD_PRELOAD": BUILT / "shim/shim.so"}
+    job = run(LOADER, "through_a_shim", MINIMAL_DRIVER, gpu=None, env=shim)
+    assert job.process["devices"][0]["peak_held_bytes"] == 2048
+
+
 def test_pytorch_1_reports(run):
     job = run(BUILT / "old_torch", gpu=None, status=1)
     assert job.process["allocations"]["tensor"] == 20

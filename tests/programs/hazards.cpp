@@ -1,10 +1,13 @@
 // Ways in which programs end, fork and use descriptors that have broken other tracers.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <filesystem>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -83,6 +86,50 @@ void threads_and_forks() {
   }
 }
 
+std::mutex pool_lock;
+std::atomic<bool> plugin_loading = false;
+
+void frees_during_a_dlopen() {
+  churn(999);
+  const CUdeviceptr block = allocate(4096);
+  std::unique_lock lock(pool_lock);
+  const std::jthread loader([] { EXPECT(dlopen(case_arguments[0], RTLD_NOW) != nullptr); });
+  plugin_loading.wait(false);
+  alarm(20);
+  OK(cuMemFree(block));
+  lock.unlock();
+}
+
+// Every stack is new, so each one is unwound in full.
+[[gnu::noinline]] void allocate_along(unsigned path) {
+  if (path <= 1) {
+    churn(1);
+  } else if (path % 2 == 0) {
+    allocate_along(path / 2);
+    asm volatile("nop");
+  } else {
+    allocate_along(path / 2);
+    asm volatile("nop; nop");
+  }
+}
+
+void children_load_libraries() {
+  const std::jthread worker([context = use_gpu()](const std::stop_token& stop) {
+    OK(cuCtxSetCurrent(context));
+    for (unsigned path = 1 << 14; !stop.stop_requested(); ++path) allocate_along(path % (1 << 16));
+  });
+  for (int i = 0; i < 2000; ++i) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(20);
+      _exit(dlopen("libresolv.so.2", RTLD_NOW) != nullptr ? 0 : 1);
+    }
+    int status = 1;
+    waitpid(child, &status, 0);
+    OK(status);
+  }
+}
+
 void loses_its_directory() {
   churn(10);
   std::filesystem::remove_all(std::getenv("VRAMSCOPE_OUTPUT"));
@@ -99,10 +146,17 @@ void waits() {
 
 }  // namespace
 
+extern "C" void on_plugin_load() {
+  plugin_loading = true;
+  plugin_loading.notify_one();
+  const std::lock_guard lock(pool_lock);
+}
+
 int main(int argc, char** argv) {
   use_gpu();
   return run_case(argc, argv,
                   {CASE(killed), CASE(aborts), CASE(exits_at_once), CASE(execs),
                    CASE(kills_the_group), CASE(allocates_during_exit), CASE(reuses_descriptors),
-                   CASE(threads_and_forks), CASE(loses_its_directory), CASE(waits)});
+                   CASE(threads_and_forks), CASE(loses_its_directory), CASE(waits),
+                   CASE(frees_during_a_dlopen), CASE(children_load_libraries)});
 }

@@ -46,6 +46,13 @@ void allocates() {
   }
 }
 
+void through_a_shim() {
+  load<void()>(0, "cuMemAlloc_v2");
+  EXPECT(dlsym(RTLD_DEFAULT, "cuMemFree_v2") == nullptr);  // The driver was loaded locally.
+  std::uint64_t address = 0;
+  OK(reinterpret_cast<Allocate*>(dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"))(&address, 1024));
+}
+
 void newer_driver() {
   auto* resolve =
       load<int(const char*, Allocate**, int, std::uint64_t, int*)>(0, "cuGetProcAddress_v2");
@@ -61,5 +68,6 @@ void newer_driver() {
 
 int main(int argc, char** argv) {
   return run_case(argc, argv,
-                  {CASE(probes), CASE(two_runtimes), CASE(allocates), CASE(newer_driver)});
+                  {CASE(probes), CASE(two_runtimes), CASE(allocates), CASE(through_a_shim),
+                   CASE(newer_driver)});
 }

@@ -1,6 +1,7 @@
 """Speech training that dies after 100 good batches, inside an extension's thread.
 
 One utterance has a huge lattice. Run it with --simulate=4GiB, alone or under torchrun.
+The extension is written for PyTorch 2.11.
 """
 
 import ctypes
