@@ -42,7 +42,10 @@ ProcessReport identify(const trace::Stream& stream, const Facts& facts, const En
   if (facts.python_version != 0)
     process.versions.emplace_back("python", facts.text(facts.python_version));
   for (const trace::Package& package : facts.packages) {
-    process.versions.emplace_back(facts.text(package.name), facts.text(package.version));
+    // One package may have been reached by two paths.
+    const std::pair<std::string, std::string> version(facts.text(package.name),
+                                                      facts.text(package.version));
+    if (std::ranges::count(process.versions, version) == 0) process.versions.push_back(version);
   }
   for (const trace::TextId notice : facts.notices) {
     if (std::ranges::count(process.notices, facts.text(notice)) == 0)

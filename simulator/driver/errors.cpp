@@ -36,6 +36,10 @@ int describe(int code, const char* Description::* part, const char** out) {
 
 }  // namespace
 
+// The simulator logs nothing.
+SIM_SUCCEEDS(cuLogsRegisterCallback)
+SIM_SUCCEEDS(cuLogsUnregisterCallback)
+
 SIM_EXPORT(cuGetErrorName, (int code, const char** name)) {
   return describe(code, &Description::name, name);
 }
