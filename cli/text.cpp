@@ -256,7 +256,11 @@ class TextReport {
       counts.push_back(process.tensor_allocations != 0
                            ? count_text(process.tensor_allocations, "tensor")
                            : count_text(process.driver_allocations, "allocation"));
-      if (several_ && process.ending.failed()) counts.push_back(ending_text(process.ending));
+      if (!process.ending.exit_code && !process.ending.signal) {
+        counts.emplace_back("no exit seen: killed, or still running");
+      } else if (process.ending.failed() && (several_ || !report_.ending.failed())) {
+        counts.push_back(ending_text(process.ending));
+      }
       page_.line(fmt::format("{}{}", prefix_for(process), fmt::join(counts, " · ")), Ink::kFaint);
       add_versions(process, count == 1);
     }

@@ -53,7 +53,7 @@ class ColumnReader {
     return long_varint();
   }
 
-  u64 long_varint() {
+  [[gnu::always_inline]] u64 long_varint() {
     u64 value = 0;
     for (unsigned shift = 0; at_ != end_; shift += 7) {
       const auto byte = static_cast<std::uint8_t>(*at_++);
@@ -98,8 +98,10 @@ class BatchReader {
   // The columns of the others are not decoded.
   template <class Visitor>
   void visit(Visitor& visitor) {
+    ColumnReader threads = threads_;  // Copies, which can stay in registers.
+    ColumnReader times = times_;
     for (const char kind : kinds_) {
-      const Moment moment{threads_.next(), times_.next()};
+      const Moment moment{threads.next(), times.next()};
       switch (static_cast<std::uint8_t>(kind)) {
 #define VRAMSCOPE_DELIVER(Event)     \
   case Event::kKind:                 \
@@ -124,11 +126,12 @@ class BatchReader {
   }
 
   template <class Event>
-  Event read() {
+  [[gnu::always_inline]] Event read() {
     ColumnReader* columns = &columns_[first_column_[Event::kKind]];
-    return [columns]<std::size_t... Index>(std::index_sequence<Index...>) {
-      return Event{Field{columns[Index].next()}...};
-    }(std::make_index_sequence<sizeof(Event) / sizeof(u64)>());
+    return [columns]<std::size_t... Index>(std::index_sequence<Index...>)
+               __attribute__((always_inline)) {
+                 return Event{Field{columns[Index].next()}...};
+               }(std::make_index_sequence<sizeof(Event) / sizeof(u64)>());
   }
 
   // Fields go straight into the event. Copying them there from an array costs a third of a pass.

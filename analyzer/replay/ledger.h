@@ -29,6 +29,8 @@ struct Balance {
   u64 held() const { return std::max(direct + segments + unseen_pool, in_use()); }
 };
 
+// Erase by key: erasing by iterator scans for the next entry, across the whole of a table that a
+// peak has left large and empty.
 using Blocks = tsl::robin_map<u64, Block, trace::MixHash>;
 
 // A pass that keeps the ledger. `Pass` adds on_added(Request, Balance) and on_removed(Block), and
@@ -41,7 +43,7 @@ class Ledger : public Timeline<Ledger<Pass>> {
 
   Ledger(Sites& sites, const Clock& clock) : Base(sites, clock), balances_(sites.spaces().size()) {}
 
-  void on_allocation(const Request& request) {
+  [[gnu::always_inline]] void on_allocation(const Request& request) {
     const Site& site = this->sites_[request.site];
     pass().before_adding(request);
     add(request.address,
@@ -55,7 +57,7 @@ class Ledger : public Timeline<Ledger<Pass>> {
   void on_tensor_free(u64 address) {
     if (const auto found = tensors_.find(address); found != tensors_.end()) {
       release(found->second);
-      tensors_.erase(found);
+      tensors_.erase(address);
     }
   }
 
@@ -65,7 +67,7 @@ class Ledger : public Timeline<Ledger<Pass>> {
     if (const auto found = taken_.find(event.address); found != taken_.end()) {
       undo = *found;
       release(found->second);
-      taken_.erase(found);
+      taken_.erase(event.address);
     }
   }
 

@@ -61,6 +61,7 @@ class Sites {
   }
 
   bool may_have_autograd_threads() const { return saw_autograd_thread_; }
+  std::size_t recorded_frames() const { return recent_.size(); }
   SpaceId space_id(Space space);
 
   Site& operator[](SiteId id) { return sites_[id]; }

@@ -72,7 +72,9 @@ Traits either(Traits a, Traits b) {
 }  // namespace
 
 StackTree::StackTree(const Facts& facts, const Options& options)
-    : facts_(facts), options_(options), grafted_(facts.frames.size()) {}
+    : facts_(facts), options_(options), grafted_(facts.frames.size()) {
+  nodes_.reserve(facts.frames.size());
+}
 
 NodeId StackTree::join(NodeId base, trace::StackId python, trace::StackId native) {
   return graft(graft(base, python, false), native, python != 0);

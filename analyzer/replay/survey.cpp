@@ -8,9 +8,13 @@ namespace {
 class Surveyor : public Timeline<Surveyor> {
  public:
   using Timeline::on;
-  using Timeline::Timeline;
 
-  void on_allocation(const Request& request) {
+  // Room that is never touched costs nothing, and growing into it saves copying.
+  Surveyor(Sites& sites, const Clock& clock) : Timeline(sites, clock) {
+    survey_.sites.reserve(sites.recorded_frames());
+  }
+
+  [[gnu::always_inline]] void on_allocation(const Request& request) {
     find_segment(request);
     if (!request.new_visit) return;
     if (request.site >= survey_.sites.size()) survey_.sites.resize(sites_.size());

@@ -1,7 +1,6 @@
 """Every sample gives the verdict that it is there to show."""
 
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -104,7 +103,7 @@ def test_speech_dies_in_an_extensions_thread(run, tmp_path):
     assert_site(job.finding["site"], STORIES / "speech/lattice.cpp", "asks")
     (error,) = job.process["out_of_memory"]
     assert (error["requested_bytes"], error["usual_request_bytes"]) == (128 * GIB, 64 * MIB)
-    assert job.report["complete"] and signal.SIGABRT.name in job.screen
+    assert job.report["complete"] and "no exit seen" in job.screen
 
 
 @pytest.mark.parametrize("variant", ["loses-queues", "starved"])
