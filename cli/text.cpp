@@ -273,7 +273,7 @@ class TextReport {
     std::vector<std::string> versions;
     for (const auto& [name, version] : process.versions) {
       if (style_.full || name == "cuda_driver" || name == "python" || name == "torch")
-        versions.push_back(name + " " + version);
+        versions.push_back(fmt::format("{} {}", name, version));
     }
     if (!versions.empty() && first)
       page_.line(fmt::to_string(fmt::join(versions, " · ")), Ink::kFaint);
