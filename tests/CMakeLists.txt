@@ -11,6 +11,7 @@ target_link_libraries(accuracy PRIVATE test_support)
 
 find_package(Catch2 REQUIRED)
 add_executable(unit_tests
+  unit/callees_test.cpp
   unit/columns_test.cpp unit/ledger_test.cpp unit/origin_test.cpp unit/stream_test.cpp
   unit/text_test.cpp unit/verdict_test.cpp unit/writer_test.cpp
   ${PROJECT_SOURCE_DIR}/interpose/writer.cpp)

@@ -33,7 +33,7 @@ class Callees {
 
   void forget(std::uint32_t next_id) {
     near_.clear();
-    far_ = {};
+    far_ = decltype(far_)();  // `= {}` would keep its buckets, and it would stay full for good.
     first_caller_ = next_id;
   }
 
