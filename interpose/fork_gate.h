@@ -13,17 +13,7 @@ namespace vramscope::interpose {
 class ForkGate {
  public:
   ForkGate() {
-    if (depth_++ != 0) return;
-    ++inside_;
-    if (forks_ == 0) return;
-    --inside_;
-    const bool entered = wait_briefly([] {
-      ++inside_;
-      if (forks_ == 0) return true;
-      --inside_;
-      return false;
-    });
-    if (!entered) ++inside_;
+    if (depth_++ == 0 && !try_enter() && !wait_briefly(try_enter)) ++inside_;
   }
   ForkGate(const ForkGate&) = delete;
   ~ForkGate() {
@@ -47,6 +37,13 @@ class ForkGate {
   }
 
  private:
+  static bool try_enter() {
+    ++inside_;
+    if (forks_ == 0) return true;
+    --inside_;
+    return false;
+  }
+
   static inline std::atomic<int> inside_ = 0, forks_ = 0;
   static inline thread_local int depth_ = 0;  // The forking thread passes freely.
 };

@@ -8,8 +8,6 @@
 namespace vramscope {
 namespace {
 
-double real(u64 value) { return static_cast<double>(value); }
-
 bool requests_grow(const SiteHistory& site) {
   return site.size_ups >= 2 && site.size_ups > 3 * site.size_downs;
 }

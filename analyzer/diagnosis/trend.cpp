@@ -19,8 +19,6 @@ struct Point {
 };
 using Points = std::span<const Point>;
 
-double real(u64 value) { return static_cast<double>(value); }
-
 std::vector<Point> floor_rises(const std::vector<Stretch>& stretches, u64 Sample::* clock) {
   std::vector<Point> points;
   for (const Stretch& stretch : stretches) {

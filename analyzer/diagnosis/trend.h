@@ -7,6 +7,8 @@
 
 namespace vramscope {
 
+inline double real(u64 value) { return static_cast<double>(value); }
+
 struct TrendRules {
   u64 Sample::* clock;  // Steps, or samples for a site that runs in bursts.
   u64 end;              // On that clock.
